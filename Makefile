@@ -1,0 +1,28 @@
+VIDEO ?= demo.mp4
+INPUT ?= rendered
+# Read from the environment in recipes, so that any character in a path is safe.
+export INPUT VIDEO LANDPRIOR_DATA
+ROS := scripts/isolated scripts/ros-env
+
+.PHONY: demo test lint setup benchmark
+
+demo:
+	@scripts/setup cpu
+	@$(ROS) ros2 launch landprior_ros kitti_replay.launch.py "input:=$$INPUT" "video:=$$VIDEO"
+	@echo "The annotated video is $$(realpath "$$VIDEO")"
+
+setup:
+	@scripts/setup cpu,train,test
+
+lint: setup
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+test: lint
+	$(ROS) python -m pytest
+
+benchmark: setup
+	benchmarks/export-peer
+	$(ROS) python benchmarks/cars.py

@@ -1,0 +1,72 @@
+"""Reading and writing users' files: errors name the file, and a failed write loses nothing."""
+
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from landprior_ros.errors import InputError
+
+MAX_TEXT_BYTES = 1 << 30
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        if path.stat().st_size > limit:
+            raise InputError(f"{path}: larger than the limit of {limit >> 20} MB")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+
+
+def read_text(path: Path) -> str:
+    try:
+        return read_bytes(path, MAX_TEXT_BYTES).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+
+
+def read_lines(path: Path) -> Iterator[tuple[str, str]]:
+    """Each line that holds something, after its place (`file:number`) for messages."""
+    for number, line in enumerate(read_text(path).splitlines(), start=1):
+        if line.strip(" \t,;") and not line.lstrip().startswith("#"):
+            yield f"{path}:{number}", line.strip()
+
+
+def files_in(folder: Path, suffixes: Iterable[str]) -> list[Path]:
+    """The visible files with one of `suffixes`, in any letter case; `2` sorts before `10`."""
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder")
+    wanted = set(suffixes)
+    found = [p for p in folder.iterdir() if p.suffix.lower() in wanted and p.name[0] != "."]
+    return sorted(found, key=lambda p: re.sub(r"\d+", lambda run: run[0].zfill(24), p.name))
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """A scratch path to write a file or folder to. It becomes `path` only if the block succeeds."""
+    with staged_files(path.parent) as drafts:
+        yield drafts / path.name
+
+
+@contextmanager
+def staged_files(folder: Path) -> Iterator[Path]:
+    """A scratch folder whose contents move into `folder` only if the block succeeds."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
+            yield Path(scratch)
+            for draft in list(Path(scratch).iterdir()):
+                draft.replace(folder / draft.name)
+    except OSError as error:
+        place = error.filename2 or folder
+        raise InputError(f"{place}: cannot write there: {error.strerror or error}") from error
+
+
+def check_output(out: Path, *inputs: Path) -> None:
+    """Refuse, before any work, an output that would overwrite an input or a part of a bag."""
+    for given in inputs:
+        in_bag = (given / "metadata.yaml").exists() and out.resolve().parent == given.resolve()
+        if out.is_file() and (in_bag or (given.exists() and out.samefile(given))):
+            raise InputError(f"{out}: this is an input; choose another output")

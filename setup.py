@@ -1,0 +1,57 @@
+from glob import glob
+
+from setuptools import find_packages, setup
+
+NAME = "landprior_ros"
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Cars with their viewpoint from a camera, on a CPU.",
+    license="Apache-2.0",
+    maintainer="landprior maintainers",
+    maintainer_email="maintainers@landprior.invalid",
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={NAME: ["py.typed", "models/*.onnx"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", glob("launch/*.launch.py")),
+        (f"share/{NAME}/config", glob("config/*")),
+        (f"share/{NAME}/recipes", glob("training/recipes/*.yaml")),
+    ],
+    install_requires=[
+        "numpy>=1.21",
+        "onnx>=1.16",
+        "opencv-python-headless>=4.6,<5",
+        "pydantic>=2.6",
+        "PyYAML",
+        "rosbags>=0.11.7",
+        "rosbags-image>=0.10.4",
+        "scipy>=1.8",
+        "shapely>=2",
+        "tqdm",
+        "typer>=0.12",
+    ],
+    extras_require={
+        "cpu": ["onnxruntime>=1.18"],
+        "gpu": ["onnxruntime-gpu>=1.18"],
+        "train": ["torch>=2.9", "timm>=1.0.9", "onnxscript", "safetensors"],
+        "test": [
+            "pytest>=8,<9",
+            "hypothesis",
+            "ruff==0.17.8",
+            "mypy==2.5.0",
+            "import-linter>=2.18",
+        ],
+    },
+    entry_points={
+        "console_scripts": [
+            f"landprior = {NAME}.cli.main:main",
+            f"car_detector = {NAME}.nodes.car_detector:main",
+            f"landprior_replay = {NAME}.nodes.replay:main",
+        ]
+    },
+    zip_safe=False,
+)
