@@ -1,0 +1,36 @@
+"""KITTI's calibration files, as the object, tracking and raw sets each write them."""
+
+from itertools import repeat
+from pathlib import Path
+
+import numpy as np
+
+from landprior_ros.datasets.kitti_labels import parse_numbers, split_fields
+from landprior_ros.errors import InputError
+from landprior_ros.files import read_lines
+from landprior_ros.perception.arrays import Array
+from landprior_ros.perception.camera import Camera
+
+LEFT_COLOUR = 2  # the camera that the labels are drawn on
+
+
+def read_matrix(path: Path, names: tuple[str, ...], shape: tuple[int, int]) -> Array:
+    """The matrix stored under any one of `names`."""
+    wanted = {name.casefold() for name in names}
+    for place, line in read_lines(path):
+        name, *values = split_fields(line.replace(":", " ", 1))
+        if name.casefold() in wanted:
+            numbers = parse_numbers(place, repeat(f"a value of {name}"), values)
+            if len(numbers) != shape[0] * shape[1]:
+                raise InputError(f"{place}: {name} needs {shape[0]}×{shape[1]} numbers")
+            return np.reshape(numbers, shape)
+    raise InputError(f"{path}: not a KITTI calibration: it has no {' or '.join(names)} line")
+
+
+def read_camera(path: Path, index: int = LEFT_COLOUR) -> Camera:
+    """The camera of the rectified images."""
+    projection = read_matrix(path, (f"P{index}", f"P_rect_0{index}"), (3, 4))
+    try:
+        return Camera.from_projection(projection)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error

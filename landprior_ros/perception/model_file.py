@@ -1,0 +1,101 @@
+"""Finding a model file and opening it in ONNX Runtime."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from landprior_ros.errors import InputError
+from landprior_ros.files import read_bytes
+from landprior_ros.perception.arrays import Array
+from landprior_ros.perception.model_card import ModelCard, card_from
+
+try:
+    import onnxruntime
+except ModuleNotFoundError as error:
+    raise InputError(
+        "ONNX Runtime is missing: pip install onnxruntime (or onnxruntime-gpu)"
+    ) from error
+
+SHIPPED = Path(__file__).parents[1] / "models"
+MAX_MODEL_BYTES = 1 << 30
+DEFAULT_THREADS = 4  # at most; the network is too small to gain from more
+MAX_THREADS = 256
+CPU, CUDA, TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
+PROVIDERS = {
+    "auto": [CUDA, CPU],
+    "cpu": [CPU],
+    "cuda": [CUDA, CPU],
+    "tensorrt": [TENSORRT, CUDA, CPU],
+}
+
+
+@dataclass(frozen=True)
+class Model:
+    origin: str  # for messages
+    card: ModelCard
+    session: onnxruntime.InferenceSession
+
+    @property
+    def provider(self) -> str:
+        return self.session.get_providers()[0]
+
+    def run(self, outputs: list[str], **inputs: Array) -> list[Array]:
+        try:
+            return self.session.run(outputs, inputs)
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            raise InputError(f"{self.origin}: the model cannot run: {_gist(error)}") from error
+
+
+def find_model(model: str | Path) -> Path:
+    """The shipped model of that name, or else the file."""
+    shipped = {path.stem: path for path in SHIPPED.glob("*.onnx")}
+    path = shipped.get(str(model).casefold()) or Path(model).expanduser()
+    if not path.exists():
+        raise InputError(
+            f"{model}: no such model file; the shipped models are: {', '.join(shipped)}"
+        )
+    return path
+
+
+def open_model(model: str | Path, threads: int | None = None, device: str = "auto") -> Model:
+    path = find_model(model)
+    return open_bytes(read_bytes(path, MAX_MODEL_BYTES), str(path), threads, device)
+
+
+def open_bytes(data: bytes, origin: str, threads: int | None = None, device: str = "auto") -> Model:
+    options, providers = _options(threads), _providers(device)
+    try:
+        session = onnxruntime.InferenceSession(
+            data, options, providers, enable_fallback=device == "auto"
+        )
+    except Exception as error:  # as above
+        raise InputError(f"{origin}: cannot be loaded as an ONNX model: {_gist(error)}") from error
+    model = Model(origin, card_from(session.get_modelmeta().custom_metadata_map, origin), session)
+    if device != "auto" and model.provider != providers[0]:
+        raise InputError(f"device {device} did not start; check its driver and libraries")
+    return model
+
+
+def _options(threads: int | None) -> onnxruntime.SessionOptions:
+    if threads is not None and not 1 <= threads <= MAX_THREADS:
+        raise InputError(f"threads is {threads}; give 1 to {MAX_THREADS}")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or min(DEFAULT_THREADS, os.cpu_count() or 1)
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # idle between frames
+    options.log_severity_level = 4  # errors are raised, so they need not be printed as well
+    return options
+
+
+def _providers(device: str) -> list[str]:
+    if device not in PROVIDERS:
+        raise InputError(f"device is {device!r}; choose from {', '.join(PROVIDERS)}")
+    available = [
+        name for name in PROVIDERS[device] if name in onnxruntime.get_available_providers()
+    ]
+    if device != "auto" and available[0] != PROVIDERS[device][0]:
+        raise InputError(f"device {device} needs onnxruntime-gpu in place of onnxruntime")
+    return available
+
+
+def _gist(error: Exception) -> str:
+    return " ".join(str(error).split(" : ")[-1].split())[:300]
