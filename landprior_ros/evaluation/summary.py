@@ -1,0 +1,80 @@
+"""All measures of one category, as plain data and as text."""
+
+from typing import Any
+
+import numpy as np
+
+from landprior_ros.datasets.samples import Labels
+from landprior_ros.evaluation import overlaps
+from landprior_ros.evaluation.kitti import Curve, Frames, precision_and_orientation
+from landprior_ros.evaluation.protocol import DIFFICULTIES, UNOCCLUDED, Task
+from landprior_ros.evaluation.ranking import rank
+from landprior_ros.perception.detections import Detections
+from landprior_ros.perception.viewpoint import VIEWS
+
+KITTI_TITLES = {"ap_2d": "AP", "aos": "AOS", "ap_bev": "bird's-eye AP", "ap_3d": "3D AP"}
+PAPER_TITLES = {"ap": "AP", "vp": "VP", "ap_vp_discrete": "AP+VP-D", "ap_vp_continuous": "AP+VP-C"}
+PAPER_OVERLAPS = (0.5, 0.7)
+
+Summary = dict[str, Any]  # JSON
+
+
+def summarise(frames: Frames, task: Task) -> Summary:
+    """Measures that the labels or the detections say nothing about are left out."""
+    truth = Labels.concatenate([labels[labels.named(task.category)] for labels, _ in frames])
+    found = Detections.concatenate([found[found.named(task.category)] for _, found in frames])
+    angles = all(np.isfinite(objects.alpha).any() for objects in (truth, found))
+    spatial = all(objects.has_cuboid.any() for objects in (truth, found))
+
+    summary: Summary = {"iou": task.min_overlap}
+    summary["objects"] = [int(level.admits(truth).sum()) for level in DIFFICULTIES.values()]
+    kinds = {"ap_2d": overlaps.in_image}
+    kinds |= {"ap_bev": overlaps.from_above, "ap_3d": overlaps.in_space} if spatial else {}
+    for key, overlap in kinds.items():
+        curves = [
+            precision_and_orientation(frames, task, d, overlap) for d in DIFFICULTIES.values()
+        ]
+        summary[key] = _means([precision for precision, _ in curves])
+        if angles and key == "ap_2d":
+            summary["aos"] = _means([orientation for _, orientation in curves])
+
+    rankings = {
+        iou: rank(frames, Task.usual(task.category, iou), UNOCCLUDED) for iou in PAPER_OVERLAPS
+    }
+    measures = list(PAPER_TITLES) if angles else ["ap"]
+    summary["paper"] = {
+        str(iou): {measure: round(getattr(ranking, measure), 2) for measure in measures}
+        for iou, ranking in rankings.items()
+    }
+    if angles:
+        summary["view_confusion"] = rankings[PAPER_OVERLAPS[0]].confusion.tolist()
+    return summary
+
+
+def format_summary(category: str, summary: Summary) -> str:
+    lines = [_row(f"{category}, KITTI, IoU {summary['iou']}", list(DIFFICULTIES))]
+    lines.append(_row("  objects", summary["objects"]))
+    for points in (40, 11):
+        for key in filter(summary.__contains__, KITTI_TITLES):
+            lines.append(
+                _row(f"  {KITTI_TITLES[key]}, {points} points", summary[key][f"r{points}"])
+            )
+
+    measures = summary["paper"][str(PAPER_OVERLAPS[0])]
+    lines += ["", _row(f"{category}, unoccluded", [PAPER_TITLES[key] for key in measures])]
+    lines += [_row(f"  IoU {iou}", list(row.values())) for iou, row in summary["paper"].items()]
+    if "view_confusion" in summary:
+        degrees = [f"{view * 360 // len(VIEWS)}°" for view in range(len(VIEWS))]
+        lines += ["", _row("true view ↓, reported →", degrees, width=6)]
+        for name, angle, counts in zip(VIEWS, degrees, summary["view_confusion"], strict=True):
+            lines.append(_row(f"  {angle:>4} {name}", counts, width=6))
+    return "\n".join(lines)
+
+
+def _means(curves: list[Curve]) -> dict[str, list[float]]:
+    return {"r40": [round(c.r40, 2) for c in curves], "r11": [round(c.r11, 2) for c in curves]}
+
+
+def _row(title: str, cells: list[Any], width: int = 10) -> str:
+    texts = (f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells)
+    return title.ljust(30) + "".join(text.rjust(width) for text in texts)
