@@ -1,0 +1,1 @@
+"""Training of the feature extractor: the only place with torch."""

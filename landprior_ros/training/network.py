@@ -1,0 +1,121 @@
+"""The feature extractor, and the linear templates and heads that are trained with it."""
+
+from typing import Any
+
+import timm
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from landprior_ros.errors import InputError
+from landprior_ros.learning.bank import CELLS, STRIDE
+from landprior_ros.perception import heads
+from landprior_ros.perception.viewpoint import VIEWS
+from landprior_ros.training.recipe import Recipe
+
+COARSE_BLOCKS = 4  # of the stride-32 stage; the rest cost more time than they give
+CONTEXT_CHANNELS = 64
+BACKGROUND_LOGIT = -7.0  # per view, so that an untrained network sees almost nothing
+
+
+def convolution(inputs: int, outputs: int, size: int = 1, groups: int = 1) -> nn.Sequential:
+    conv = nn.Conv2d(inputs, outputs, size, padding=size // 2, groups=groups, bias=False)
+    linear = groups > 1
+    return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.Identity() if linear else nn.ReLU(True))
+
+
+def doubled(features: Tensor) -> Tensor:
+    return functional.interpolate(features, scale_factor=2.0)
+
+
+class Extractor(nn.Module):
+    """BGR pixels, 0 to 255, to two maps: `neck` at stride 8 and `trunk` at stride 16.
+
+    The neck learns whatever the training categories need. The tap on the pretrained trunk keeps
+    what they do not need, which is what a new category is later taught from.
+    """
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        if not recipe.backbone.startswith("mobilenetv4_conv"):
+            raise InputError(f"backbone {recipe.backbone!r} is not one of timm's mobilenetv4_conv*")
+        try:
+            backbone = timm.create_model(recipe.backbone, pretrained=recipe.pretrained)
+        except Exception as error:  # timm and the hub raise many kinds
+            raise InputError(f"cannot load the backbone {recipe.backbone}: {error}") from error
+        _absorb_normalisation(backbone)
+        self.stem = nn.Sequential(backbone.conv_stem, backbone.bn1, backbone.blocks[0])
+        self.stem.requires_grad_(not recipe.pretrained)  # it holds a third of the training time
+        self.frozen_stem = recipe.pretrained
+        self.trunk = nn.ModuleList([*backbone.blocks[1:3], backbone.blocks[3][:COARSE_BLOCKS]])
+
+        fine, middle = (stage["num_chs"] for stage in backbone.feature_info[2:4])
+        coarse = backbone.blocks[3][0].pw_proj.conv.out_channels
+        width = recipe.neck_channels
+        self.from_coarse = convolution(coarse, CONTEXT_CHANNELS)
+        self.from_middle = convolution(middle, CONTEXT_CHANNELS)
+        self.from_fine = convolution(fine, width)
+        self.context = nn.Sequential(
+            convolution(CONTEXT_CHANNELS, CONTEXT_CHANNELS, 3), convolution(CONTEXT_CHANNELS, width)
+        )
+        self.neck = nn.Sequential(
+            convolution(width, width, 3),
+            convolution(width, width, 3, groups=width),
+            convolution(width, width),
+        )
+        # Unit variance, so that one regulariser suits the channels of both maps.
+        self.tap = nn.BatchNorm2d(middle, affine=False)
+        self.channels = (width, middle)
+
+    def train(self, mode: bool = True) -> "Extractor":
+        super().train(mode)
+        self.stem.train(mode and not self.frozen_stem)
+        return self
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        fine = self.trunk[0](self.stem(pixels))
+        middle = self.trunk[1](fine)
+        coarse = self.trunk[2](middle)
+        context = self.context(self.from_middle(middle) + doubled(self.from_coarse(coarse)))
+        return self.neck(self.from_fine(fine) + doubled(context)), self.tap(middle)
+
+
+class Network(nn.Module):
+    """The extractor with a bank on top: the torch twin of `learning.graph`."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__()
+        self.extractor = Extractor(recipe)
+        count, channels = len(recipe.learned), sum(self.extractor.channels)
+        self.templates = nn.Parameter(2e-3 * torch.randn(count, len(VIEWS), CELLS, CELLS, channels))
+        self.biases = nn.Parameter(torch.full((count, len(VIEWS)), BACKGROUND_LOGIT))
+        self.heads = nn.Parameter(2e-3 * torch.randn(count, channels, heads.OUTPUTS))
+        self.head_biases = nn.Parameter(torch.zeros(count, heads.OUTPUTS))
+        with torch.no_grad():
+            self.head_biases[:, heads.SIDES] = torch.tensor(30 / STRIDE).log()
+
+    def view_logits(self, neck: Tensor, trunk: Tensor) -> Tensor:
+        """Batch × category × view × row × column."""
+        filters = self.templates.flatten(0, 1).permute(0, 3, 1, 2)
+        on_neck, on_trunk = filters.split(self.extractor.channels, dim=1)
+        logits = functional.conv2d(neck, on_neck, self.biases.flatten(), padding=2, dilation=2)
+        logits = logits + doubled(functional.conv2d(trunk, on_trunk, padding=1))
+        return logits.unflatten(1, self.biases.shape)
+
+    def head_outputs(self, maps: tuple[Tensor, Tensor], owners: Tensor, cells: Tensor) -> Tensor:
+        """Object × cell × output, for owners (image, category) and their cells (row, column)."""
+        (neck, trunk), (image, category) = maps, owners.unbind(-1)
+        image, (row, column) = image[:, None], cells.unbind(-1)
+        features = [neck[image, :, row, column], trunk[image, :, row // 2, column // 2]]
+        return torch.cat(features, -1) @ self.heads[category] + self.head_biases[category, None]
+
+
+@torch.no_grad()
+def _absorb_normalisation(backbone: Any) -> None:
+    """Make the first layer take raw BGR pixels, so that no pass over the image is spent on it."""
+    mean, std = (
+        torch.tensor(backbone.pretrained_cfg[key])[:, None, None] for key in ("mean", "std")
+    )
+    weight = backbone.conv_stem.weight
+    backbone.bn1.running_mean += (weight * mean / std).sum((1, 2, 3))
+    weight.copy_((weight / (255 * std)).flip(1))

@@ -1,0 +1,33 @@
+"""Other light, other paint and other cameras."""
+
+import cv2
+import numpy as np
+
+from landprior_ros.perception.arrays import Image
+
+LEVELS = np.arange(256)[:, None] / 255
+
+
+def recoloured(image: Image, rng: np.random.Generator) -> Image:
+    """Change saturation, exposure and white balance. Hue stays: red lamps mean the rear."""
+    saturation = 0.0 if rng.random() < 0.08 else rng.uniform(0.5, 1.5)
+    mixing = saturation * np.eye(3) + (1 - saturation) * np.array([0.114, 0.587, 0.299])
+    gain = np.exp(rng.normal(0, 0.2) + rng.normal(0, 0.05, 3) * (saturation > 0))
+    if rng.random() < 0.04:
+        gain *= rng.uniform(0.3, 0.6)  # dusk
+    curve = gain * LEVELS ** np.exp(rng.normal(-0.1, 0.2)) + rng.uniform(-0.01, 0.05)
+    table = np.clip(255 * curve, 0, 255).astype(np.uint8)[None]
+    return cv2.LUT(cv2.transform(image, mixing), table)
+
+
+def degraded(image: Image, rng: np.random.Generator) -> Image:
+    """Now and then add blur, sensor noise or JPEG artefacts."""
+    if rng.random() < 0.1:
+        image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.5, 1.5))
+    if rng.random() < 0.1:
+        noise = rng.standard_normal(image.shape, np.float32) * rng.uniform(2, 12)
+        image = np.clip(image + noise, 0, 255).astype(np.uint8)
+    if rng.random() < 0.1:
+        quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(20, 80))]
+        image = np.asarray(cv2.imdecode(cv2.imencode(".jpg", image, quality)[1], cv2.IMREAD_COLOR))
+    return image
