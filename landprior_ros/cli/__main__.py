@@ -1,0 +1,3 @@
+from landprior_ros.cli.main import main
+
+main()

@@ -1,0 +1,31 @@
+"""Pieces that all messages share.
+
+A live node builds rclpy's classes and a bag writer builds those of rosbags. Everything here
+therefore takes `make`, which builds a message from its type's name and some of its fields.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+Message = Any
+Make = Callable[..., Message]  # make("geometry_msgs/Point", x=1.0)
+
+NANOSECONDS = 1_000_000_000
+
+
+def time(make: Make, stamp_ns: int) -> Message:
+    sec, nanosec = divmod(stamp_ns, NANOSECONDS)
+    return make("builtin_interfaces/Time", sec=sec, nanosec=nanosec)
+
+
+def header(make: Make, stamp_ns: int, frame_id: str) -> Message:
+    return make("std_msgs/Header", stamp=time(make, stamp_ns), frame_id=frame_id)
+
+
+def stamp_of(message: Message) -> int:
+    return int(message.header.stamp.sec * NANOSECONDS + message.header.stamp.nanosec)
+
+
+def geometry(make: Make, kind: str, values: Iterable[float]) -> Message:
+    """A Point, Vector3 or Quaternion."""
+    return make(f"geometry_msgs/{kind}", **dict(zip("xyzw", map(float, values), strict=False)))

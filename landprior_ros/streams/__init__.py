@@ -1,0 +1,1 @@
+"""Images, video, KITTI drives and bags in; result files, bags and video out."""

@@ -1,0 +1,40 @@
+import shutil
+import subprocess
+import sys
+import zipfile
+from xml.etree import ElementTree
+
+import pytest
+
+from landprior_ros.cli.main import app
+from tests.support import ROOT
+
+
+@pytest.mark.parametrize("command", app.registered_commands, ids=lambda c: c.callback.__name__)
+def test_every_command_has_an_example(landprior, command):
+    name = command.name or command.callback.__name__.replace("_", "-")
+    assert f"Example: landprior {name}" in landprior(name, "--help")
+
+
+def test_help_loads_nothing_heavy():
+    code = "import sys, landprior_ros.cli.main; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"numpy", "cv2", "onnxruntime", "torch", "pydantic"} & set(loaded)
+
+
+def test_a_wheel_holds_one_package_with_its_model_launch_files_and_config(tmp_path):
+    leave_out = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "install", "log")
+    source = shutil.copytree(ROOT, tmp_path / "source", ignore=leave_out)
+    build = [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "--no-build-isolation"]
+    subprocess.run([*build, "--no-index", "-w", tmp_path, source], check=True, capture_output=True)
+    [wheel] = tmp_path.glob("*.whl")
+    names = zipfile.ZipFile(wheel).namelist()
+    assert wheel.name.split("-")[1] == ElementTree.parse(ROOT / "package.xml").findtext("version")
+    assert all(name.startswith("landprior_ros") for name in names)
+    for needed in (
+        "models/cars.onnx",
+        "launch/cars.launch.py",
+        "config/cars.yaml",
+        "recipes/cars.yaml",
+    ):
+        assert any(name.endswith(needed) for name in names)
