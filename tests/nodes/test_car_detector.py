@@ -1,0 +1,120 @@
+import cv2
+import pytest
+import yaml
+from diagnostic_msgs.msg import DiagnosticArray
+from lifecycle_msgs.srv import GetState
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from vision_msgs.msg import Detection2DArray, LabelInfo
+
+from landprior_ros.messages.camera_info import camera_info
+from landprior_ros.messages.common import header, stamp_of
+from landprior_ros.messages.images import image_message
+from landprior_ros.nodes.messages import LATCHED, make
+from landprior_ros.nodes.settings import DetectorSettings
+from tests.nodes.harness import as_arrays
+from tests.support import ROOT
+
+
+class Camera:
+    """Publishes to a detector and collects its answers."""
+
+    def __init__(self, ros, topic="image", kind=Image, qos=10):
+        self.ros, self.stamp = ros, 0
+        self.answers = ros.listen(Detection2DArray, "detections")
+        self.publisher = ros.node.create_publisher(kind, topic, qos)
+
+    def ask(self, message):
+        """Repeats the image until it is answered, as a camera would."""
+        self.stamp += 1
+        message.header = header(make, self.stamp, "eye")
+        self.ros.wait(
+            lambda: self.answers and stamp_of(self.answers[-1]) == self.stamp,
+            meanwhile=lambda: self.publisher.publish(message),
+        )
+        return as_arrays(self.answers[-1])
+
+
+def raw(image):
+    return image_message(make, header(make, 0, ""), image)
+
+
+def set_parameter(ros, name, value):
+    change = [Parameter(name, value=value).to_parameter_msg()]
+    return ros.call(SetParameters, "car_detector/set_parameters", parameters=change).results[0]
+
+
+def test_the_node_gives_what_python_gives_and_stays_small(ros, street, cars):
+    camera, launch = Camera(ros), ros.launch("cars.launch.py")
+    image = street[0].image()
+    found, expected = camera.ask(raw(image)), cars(image)
+    assert found.xyxy == pytest.approx(expected.xyxy, abs=0.01)
+    assert found.alpha == pytest.approx(expected.alpha, abs=0.001)
+    assert not found.centre_xyz.any()
+    assert len(camera.ask(raw(image * 0))) == 0
+
+    drawn = ros.listen(Image, "debug_image", 1)
+    large = raw(cv2.resize(image, (1920, 1080)))
+    ros.wait(lambda: drawn and drawn[-1].width == 1920, meanwhile=lambda: camera.ask(large))
+    assert launch.node_process().memory_info().rss < 400e6
+    assert not any("torch" in region.path for region in launch.node_process().memory_maps())
+
+    launch.press_ctrl_c()
+    ros.wait(launch.ended)
+    assert "finished cleanly" in launch.output
+    assert "Traceback" not in launch.output
+
+
+def test_it_matches_a_best_effort_compressed_camera_with_latched_info(ros, street):
+    sample = street[0]
+    info = camera_info(make, header(make, 0, "eye"), sample.camera, (1248, 384))
+    ros.node.create_publisher(CameraInfo, "front/camera_info", LATCHED).publish(info)
+    camera = Camera(ros, "front/jpeg", CompressedImage, qos_profile_sensor_data)
+    ros.launch("cars.launch.py", image="front/jpeg")
+    jpeg = make(
+        "sensor_msgs/CompressedImage", format="jpeg", data=cv2.imencode(".jpg", sample.image())[1]
+    )
+    ros.wait(lambda: camera.ask(jpeg).centre_xyz[:, 2].min() > 0)
+
+
+def test_bad_input_is_named_and_the_node_goes_on(ros, street):
+    reports = ros.listen(DiagnosticArray, "/diagnostics")
+    launch = ros.launch("cars.launch.py")
+    ros.node.create_publisher(Image, "elsewhere", 1)
+    silence = f"nobody publishes {ros.namespace}/image; there is {ros.namespace}/elsewhere"
+    ros.wait(lambda: reports and reports[-1].status[0].message == silence)
+
+    camera, good, cut = Camera(ros), raw(street[0].image()), raw(street[0].image())
+    cut.data = cut.data[:1000]
+    ros.wait(lambda: "data has 1000 bytes" in launch.output, lambda: camera.publisher.publish(cut))
+    assert "no such model" in set_parameter(ros, "model", "nowhere.onnx").reason
+    assert "threshold" in set_parameter(ros, "threshold", 7.0).reason
+    assert len(camera.ask(good)) > 0
+    assert launch.output.count("data has 1000 bytes") == 1
+    assert set_parameter(ros, "threshold", 1).successful
+    assert len(camera.ask(good)) == 0
+
+
+def test_a_manager_can_run_the_lifecycle_and_arguments_override_the_file(ros, street, tmp_path):
+    text = (ROOT / "config/cars.yaml").read_text()
+    (tmp_path / "p.yaml").write_text(
+        text.replace("-1.0", "0.25").replace("model: cars", "model: x")
+    )
+    ros.launch("cars.launch.py", params_file=tmp_path / "p.yaml", model="cars", autostart=False)
+    camera, labels = Camera(ros), ros.listen(LabelInfo, "label_info", LATCHED)
+
+    assert ros.call(GetState, "car_detector/get_state").current_state.label == "unconfigured"
+    ros.change_state("configure")
+    ros.change_state("activate")
+    assert len(camera.ask(raw(street[0].image()))) > 0
+    ros.wait(lambda: labels)
+    assert (labels[0].threshold, labels[0].class_map[0].class_name) == (0.25, "car")
+    ros.change_state("deactivate")
+    ros.wait(lambda: camera.publisher.get_subscription_count() == 0)
+
+
+def test_the_parameter_file_lists_every_default():
+    listed = yaml.safe_load((ROOT / "config/cars.yaml").read_text())["/**"]["ros__parameters"]
+    assert listed == DetectorSettings().model_dump()
