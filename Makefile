@@ -24,5 +24,7 @@ test: lint
 	$(ROS) python -m pytest
 
 benchmark: setup
-	benchmarks/export-peer
+	benchmarks/setup-peers
 	$(ROS) python benchmarks/cars.py
+	$(ROS) python benchmarks/hog.py
+	$(ROS) python benchmarks/solver.py

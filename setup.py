@@ -32,6 +32,9 @@ setup(
         "scipy>=1.8",
         "shapely>=2",
         "tqdm",
+        "trimesh>=4.5",
+        "matplotlib>=3.7",
+        "threadpoolctl",
         "typer>=0.12",
     ],
     extras_require={

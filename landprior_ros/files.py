@@ -70,3 +70,8 @@ def check_output(out: Path, *inputs: Path) -> None:
         in_bag = (given / "metadata.yaml").exists() and out.resolve().parent == given.resolve()
         if out.is_file() and (in_bag or (given.exists() and out.samefile(given))):
             raise InputError(f"{out}: this is an input; choose another output")
+
+
+def check_suffix(out: Path, *suffixes: str) -> None:
+    if out.suffix.lower() not in suffixes or out.is_dir():
+        raise InputError(f"{out}: the output is a file whose name ends in {' or '.join(suffixes)}")

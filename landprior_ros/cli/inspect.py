@@ -1,15 +1,36 @@
 """`landprior inspect`."""
 
+from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
-from landprior_ros import load
+from landprior_ros.files import staged_files
 
 
-def inspect(model: Annotated[str, Argument(help="`cars` or an .onnx file.")]) -> None:
-    """Print a model's card.
+def inspect(
+    model: Annotated[str, Argument(help="`cars` or an .onnx file.")],
+    out: Annotated[
+        Path | None, Option(help="A folder.  [default: MODEL's name, _pictures]")
+    ] = None,
+    cell: Annotated[
+        tuple[int, int, int] | None, Option(metavar="VIEW ROW COLUMN", help="The reference cell.")
+    ] = None,
+) -> None:
+    """Print a model's card, and draw its templates and its prior.
 
-    Example: landprior inspect cars
+    Example: landprior inspect cars --out pictures
     """
-    print(load(model, device="cpu").card.describe())
+    from landprior_ros.learning.model import read_model
+    from landprior_ros.learning.pictures import prior_picture, template_picture
+
+    opened, out = read_model(model), out or Path(f"{Path(model).stem}_pictures")
+    print(opened.card.describe())
+    pictures = {"templates.png": template_picture(opened)} if opened.bank else {}
+    if opened.prior:
+        print(f"prior: {len(opened.prior.sources)} source models of {opened.prior.category}")
+        pictures["prior.png"] = prior_picture(opened.features, opened.prior, cell)
+    for name, figure in pictures.items():
+        with staged_files(out) as drafts:
+            figure.savefig(drafts / name)
+        print(f"wrote {out / name}")

@@ -7,13 +7,15 @@ import sys
 import typer
 
 from landprior_ros.cli.evaluate import evaluate
+from landprior_ros.cli.experiment import experiment
 from landprior_ros.cli.inspect import inspect
 from landprior_ros.cli.run import kitti_to_bag, run
+from landprior_ros.cli.teach import prior, teach
 from landprior_ros.cli.train import train
 from landprior_ros.errors import InputError
 
 app = typer.Typer(
-    help="Cars with their viewpoint: run, evaluate and train models, with no ROS needed.",
+    help="Cars with their viewpoint: run, evaluate, train and teach models, with no ROS needed.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -23,8 +25,11 @@ app = typer.Typer(
 app.command()(run)
 app.command("eval")(evaluate)
 app.command()(train)
+app.command()(teach)
+app.command()(prior)
 app.command()(inspect)
 app.command()(kitti_to_bag)
+app.command()(experiment)
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from landprior_ros.errors import InputError
+from landprior_ros.files import check_suffix
 
 
 def train(
@@ -27,8 +28,7 @@ def train(
     from landprior_ros.training.recipe import Recipe
 
     settings, out = read_yaml(Recipe, recipe), out or Path(f"{recipe.stem}.onnx")
-    if out.suffix.lower() != ".onnx" or out.is_dir():
-        raise InputError(f"{out}: the output is a file whose name ends in .onnx")
+    check_suffix(out, ".onnx")
     if not all(map(find_spec, ("torch", "timm", "onnxscript"))):
         raise InputError(
             'training needs torch and timm; in the checkout, run: pip install ".[train]"'

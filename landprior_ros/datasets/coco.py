@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, FiniteFloat, NonNegativeFloat
@@ -23,6 +24,7 @@ class _Annotation(BaseModel):
     category_id: int
     bbox: tuple[FiniteFloat, FiniteFloat, NonNegativeFloat, NonNegativeFloat]
     iscrowd: bool = False
+    attributes: Any = None
 
 
 class _Category(BaseModel):
@@ -36,7 +38,8 @@ class _File(BaseModel):
     categories: list[_Category]
 
 
-def read_coco(path: Path) -> list[Sample]:
+def read_coco(path: Path, attribute: str | None = None) -> list[Sample]:
+    """With `attribute`, objects are named by that entry of their `attributes`."""
     file = parse_json(_File, read_text(path), str(path))
     categories = {category.id: category.name for category in file.categories}
     image_ids = {image.id for image in file.images}
@@ -51,6 +54,7 @@ def read_coco(path: Path) -> list[Sample]:
     for image in file.images:
         entries, source = by_image[image.id], folder / image.file_name.replace("\\", "/")
         names = [DONT_CARE if e.iscrowd else categories[e.category_id] for e in entries]
+        names = [e.attributes[attribute] for e in entries] if attribute else names
         xywh = np.reshape([entry.bbox for entry in entries], (-1, 4))
         labels = Labels(np.array(names), np.c_[xywh[:, :2], xywh[:, :2] + xywh[:, 2:]])
         samples.append(Sample(source.stem, source, labels, str(image.scene or image.file_name)))

@@ -29,5 +29,10 @@ class Sample:
     scene: str  # samples of one scene look alike, so a split keeps them together
     camera: Camera | None = None
 
+    @property
+    def origin(self) -> str:
+        """For messages."""
+        return str(self.source) if isinstance(self.source, Path) else self.name
+
     def image(self) -> Image:
         return read_image(self.source) if isinstance(self.source, Path) else self.source

@@ -4,8 +4,6 @@ import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from tqdm import tqdm
-
 from landprior_ros.datasets.kitti_labels import read_labels
 from landprior_ros.datasets.samples import Sample
 from landprior_ros.errors import InputError
@@ -14,6 +12,7 @@ from landprior_ros.files import files_in
 from landprior_ros.perception.arrays import Image
 from landprior_ros.perception.camera import Camera
 from landprior_ros.perception.detections import Detections
+from landprior_ros.progress import progress
 
 log = logging.getLogger(__name__)
 
@@ -21,8 +20,10 @@ log = logging.getLogger(__name__)
 def with_detections(
     samples: Sequence[Sample], detect: Callable[[Image, Camera | None], Detections]
 ) -> Frames:
-    progress = tqdm(samples, "detecting", unit="image", disable=None, leave=False)
-    return [(sample.labels, detect(sample.image(), sample.camera)) for sample in progress]
+    return [
+        (sample.labels, detect(sample.image(), sample.camera))
+        for sample in progress(samples, "detecting")
+    ]
 
 
 def with_results(samples: Sequence[Sample], folder: Path) -> Frames:

@@ -19,7 +19,7 @@ MIN_HITS = 10  # fewer say too little about a threshold
 def measured_card(model: bytes, unseen: Sequence[Sample]) -> ModelCard:
     """The model's card, completed on samples that it was not trained on."""
     detector = Detector(open_bytes(model, "the new model"), threshold=0)
-    frames, categories, scores = with_detections(unseen, detector), [], {}
+    frames, categories = with_detections(unseen, detector), []
     for category in detector.card.categories:
         ranking = rank(frames, Task.usual(category.name, 0.5), HARD) if frames else None
         if ranking is None or ranking.hit.sum() < MIN_HITS:
@@ -31,6 +31,6 @@ def measured_card(model: bytes, unseen: Sequence[Sample]) -> ModelCard:
             categories.append(category)
             continue
         threshold = round(ranking.best_threshold(), 3)
-        categories.append(category.model_copy(update={"threshold": threshold}))
-        scores[f"{category.name}: AP at IoU 0.5, hard, scenes set aside"] = round(ranking.ap, 1)
-    return detector.card.model_copy(update={"categories": tuple(categories), "scores": scores})
+        scores = {"AP on scenes set aside (hard, IoU 0.5)": round(ranking.ap, 1)}
+        categories.append(category.model_copy(update={"threshold": threshold, "scores": scores}))
+    return detector.card.model_copy(update={"categories": tuple(categories)})

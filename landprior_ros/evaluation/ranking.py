@@ -28,6 +28,15 @@ class Ranking:
         return self._area(self.hit)
 
     @property
+    def aos(self) -> float:
+        """As KITTI's, but at every recall, so that it also suits fewer than 40 objects."""
+        similarity = np.nan_to_num((1 + np.cos(self.alpha - self.true_alpha)) / 2)
+        mean = np.cumsum(similarity) / np.arange(1, len(similarity) + 1)
+        return (
+            100 * float(np.maximum.accumulate(mean[::-1])[::-1] @ self.hit) / max(self.positives, 1)
+        )
+
+    @property
     def vp(self) -> float:
         """The share of hits that are in the right view."""
         return 100 * float(np.trace(self.confusion) / max(self.confusion.sum(), 1))
@@ -50,10 +59,7 @@ class Ranking:
         return counts
 
     def best_threshold(self) -> float:
-        """The score that maximises F1, smoothed, as few objects make a ragged curve."""
-        f1 = 2 * np.cumsum(self.hit) / (np.arange(1, len(self.hit) + 1) + self.positives)
-        nearly_best = self.score[f1 >= 0.98 * f1.max()]
-        return float(nearly_best[0] + nearly_best[-1]) / 2
+        return best_threshold(self.score, self.hit, np.ones(len(self.hit)), self.positives)
 
     def _both_known(self) -> Array:
         return np.isfinite(self.alpha + self.true_alpha)
@@ -65,9 +71,21 @@ class Ranking:
         return apart
 
     def _area(self, credit: Array) -> float:
-        precision = np.cumsum(credit) / np.arange(1, len(credit) + 1)
-        interpolated = np.maximum.accumulate(precision[::-1])[::-1]
-        return 100 * float(interpolated @ credit) / max(self.positives, 1)
+        return average_precision(credit, np.ones(len(credit)), self.positives)
+
+
+def average_precision(credit: Array, counts: Array, positives: float) -> float:
+    """Of detections, best first, that each earn `credit` out of `counts`."""
+    precision = np.cumsum(credit) / np.cumsum(counts)
+    interpolated = np.maximum.accumulate(precision[::-1])[::-1]
+    return 100 * float(interpolated @ credit) / max(positives, 1)
+
+
+def best_threshold(score: Array, credit: Array, counts: Array, positives: float) -> float:
+    """The middle of the scores at which F1 is nearly best, as few objects make a ragged curve."""
+    f1 = 2 * np.cumsum(credit) / (np.cumsum(counts) + positives)
+    nearly_best = np.flatnonzero(f1 >= 0.98 * f1.max())
+    return float(score[nearly_best[0]] + score[min(nearly_best[-1] + 1, len(score) - 1)]) / 2
 
 
 def rank(frames: Frames, task: Task, difficulty: Difficulty) -> Ranking:

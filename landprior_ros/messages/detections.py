@@ -60,7 +60,8 @@ def label_info(make: Make, header: Message, detector: Detector) -> Message:
         make("vision_msgs/VisionClass", class_id=index, class_name=name)
         for index, name in enumerate(detector.card.names)
     ]
-    lowest = float(detector.thresholds.min())
+    own = min(category.threshold for category in detector.card.categories)
+    lowest = float(own if detector.threshold is None else detector.threshold)
     return make("vision_msgs/LabelInfo", header=header, class_map=classes, threshold=lowest)
 
 

@@ -3,10 +3,14 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
 
 from landprior_ros.errors import InputError
 from landprior_ros.files import read_bytes
-from landprior_ros.perception.arrays import Array
+from landprior_ros.perception.arrays import Image
+from landprior_ros.perception.candidates import Candidates
 from landprior_ros.perception.model_card import ModelCard, card_from
 
 try:
@@ -28,22 +32,28 @@ PROVIDERS = {
     "tensorrt": [TENSORRT, CUDA, CPU],
 }
 
+Session: TypeAlias = onnxruntime.InferenceSession
+
 
 @dataclass(frozen=True)
-class Model:
+class OpenModel:
     origin: str  # for messages
     card: ModelCard
-    session: onnxruntime.InferenceSession
+    session: Session
 
     @property
     def provider(self) -> str:
         return self.session.get_providers()[0]
 
-    def run(self, outputs: list[str], **inputs: Array) -> list[Array]:
+    def candidates(self, image: Image) -> Candidates:
         try:
-            return self.session.run(outputs, inputs)
+            found = Candidates(*self.session.run(Candidates._fields, {"image": image}))
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise InputError(f"{self.origin}: the model cannot run: {_gist(error)}") from error
+        whole = len(found.score) == len(self.card.categories)
+        if not (whole and np.isfinite(found.score).all() and np.isfinite(found.heads).all()):
+            raise InputError(f"{self.origin}: the model is damaged: its output makes no sense")
+        return found
 
 
 def find_model(model: str | Path) -> Path:
@@ -57,23 +67,30 @@ def find_model(model: str | Path) -> Path:
     return path
 
 
-def open_model(model: str | Path, threads: int | None = None, device: str = "auto") -> Model:
+def open_model(model: str | Path, threads: int | None = None, device: str = "auto") -> OpenModel:
     path = find_model(model)
     return open_bytes(read_bytes(path, MAX_MODEL_BYTES), str(path), threads, device)
 
 
-def open_bytes(data: bytes, origin: str, threads: int | None = None, device: str = "auto") -> Model:
+def open_bytes(
+    data: bytes, origin: str, threads: int | None = None, device: str = "auto"
+) -> OpenModel:
+    session = open_session(data, origin, threads, device)
+    return OpenModel(
+        origin, card_from(session.get_modelmeta().custom_metadata_map, origin), session
+    )
+
+
+def open_session(data: bytes, origin: str, threads: int | None, device: str = "cpu") -> Session:
     options, providers = _options(threads), _providers(device)
     try:
-        session = onnxruntime.InferenceSession(
-            data, options, providers, enable_fallback=device == "auto"
-        )
+        may_fall_back = device == "auto" and providers != [CPU]
+        session = Session(data, options, providers, enable_fallback=may_fall_back)
     except Exception as error:  # as above
         raise InputError(f"{origin}: cannot be loaded as an ONNX model: {_gist(error)}") from error
-    model = Model(origin, card_from(session.get_modelmeta().custom_metadata_map, origin), session)
-    if device != "auto" and model.provider != providers[0]:
+    if device != "auto" and session.get_providers()[0] != providers[0]:
         raise InputError(f"device {device} did not start; check its driver and libraries")
-    return model
+    return session
 
 
 def _options(threads: int | None) -> onnxruntime.SessionOptions:

@@ -15,22 +15,25 @@ VOTER_OVERLAP = 0.6  # and this IoU with it
 AGREEING = np.cos(np.pi / 4)  # headings within 45° are averaged; others are outvoted
 
 
-def suppress(candidates: Detections, thresholds: Array) -> Detections:
-    """Non-maximum suppression over all categories jointly, best first.
+def local_maxima(xyxy: Array, score: Array) -> Array:
+    """The rows that survive greedy non-maximum suppression, best first."""
+    order = np.argsort(-score, kind="stable")
+    xywh = np.c_[xyxy[order, :2], boxes.sizes(xyxy[order])]
+    ranks = range(len(order), 0, -1)  # OpenCV would round tiny scores to zero, and drop them
+    kept = cv2.dnn.NMSBoxes(xywh.tolist(), list(ranks), 0, SAME_OBJECT)
+    return order[np.asarray(kept, dtype=int).ravel()]
 
-    Each winner takes the weighted mean of the candidates that agree with it.
-    """
-    passing = np.flatnonzero(candidates.score >= thresholds)
-    xywh = np.c_[candidates.xyxy[passing, :2], boxes.sizes(candidates.xyxy[passing])]
-    kept = cv2.dnn.NMSBoxes(xywh.tolist(), candidates.score[passing].tolist(), 0, SAME_OBJECT)
-    winners = candidates[passing[np.asarray(kept, dtype=int).ravel()]]
+
+def suppress(candidates: Detections, threshold: float) -> Detections:
+    """One category's objects. Each takes the weighted mean of the candidates that agree with it."""
+    passing = candidates[candidates.score >= threshold]
+    winners = passing[local_maxima(passing.xyxy, passing.score)]
     if not len(winners):
         return winners
 
-    votes = candidates.score**2 * (
+    votes = (candidates.score**2 + boxes.TINY) * (
         (boxes.iou(winners.xyxy, candidates.xyxy) > VOTER_OVERLAP)
         & (candidates.score >= VOTER_SCORE * winners.score[:, None])
-        & (candidates.category == winners.category[:, None])
     )
     votes /= votes.sum(axis=1, keepdims=True)
     return replace(
@@ -41,6 +44,23 @@ def suppress(candidates: Detections, thresholds: Array) -> Detections:
         centre_xy=votes @ candidates.centre_xy,
         pixels_per_metre=votes @ candidates.pixels_per_metre,
     )
+
+
+def outvoted(found: Detections, contending: Array, taught: Array) -> Array:
+    """Joint suppression: which of the contending rows lose their object to another category.
+
+    A taught category has seen the trained ones as negatives, but they have never seen it. So
+    where it is more likely than not, it wins whatever they score.
+    """
+    rows = np.flatnonzero(contending)
+    claim = found.score + (taught & (found.score >= 0.5))
+    lost = contending.copy()
+    lost[rows[local_maxima(found.xyxy[rows], claim[rows])]] = False
+    rivals = found.category[rows, None] != found.category[contending & ~lost]
+    lost[rows] &= (
+        rivals & (boxes.iou(found.xyxy[rows], found.xyxy[contending & ~lost]) > SAME_OBJECT)
+    ).any(axis=1)
+    return lost
 
 
 def _elect_heading(votes: Array, alpha: Array) -> Array:

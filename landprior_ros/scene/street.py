@@ -18,6 +18,7 @@ WIDTH, HEIGHT = 1248, 384
 CAMERA = Camera(np.array([[720.0, 0, 623.5], [0, 720, 175.5], [0, 0, 1]]))
 CAMERA_HEIGHT, CAMERA_LANE = 1.65, 1.0  # metres above the road, and right of its centre line
 LENGTH = 70.0  # metres of street that have cars
+FIRST_TRAINING_SEED = 1000  # lower ones are left for the demo and the tests
 OCCLUSION_LEVELS = (0.1, 0.5)  # hidden shares at which a car is partly, then largely, occluded
 
 
@@ -75,6 +76,10 @@ class Street:
         """Soften and grain the flat faces, as a lens and a sensor would."""
         grain = np.random.default_rng(self._seed).integers(0, 9, image.shape, dtype=np.uint8)
         return cv2.add(cv2.GaussianBlur(image, (0, 0), 0.7), grain)
+
+
+def training_streets(count: int) -> list[Sample]:
+    return [Street(FIRST_TRAINING_SEED + index).sample(index % 9) for index in range(count)]
 
 
 def _draw_car(

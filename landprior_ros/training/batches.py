@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from landprior_ros.datasets.samples import DONT_CARE, Labels, Sample
-from landprior_ros.learning.bank import anchors_of
+from landprior_ros.learning.features.cnn import STRIDE
 from landprior_ros.perception import boxes, heads
 from landprior_ros.perception.arrays import Array
-from landprior_ros.scene.street import Street
+from landprior_ros.scene.street import training_streets
 from landprior_ros.training.collage import collage
 from landprior_ros.training.recipe import Recipe
 from landprior_ros.training.windows import Source
@@ -21,7 +21,6 @@ REACH = 0.33  # how far from a box's middle they lie, in box sizes
 SPREAD = 0.2  # the standard deviation of their prior weight, likewise
 MIN_HEIGHT = 14  # pixels; smaller objects are neither asked for nor background
 MAX_CENTRE_OFFSET = 1.5  # box sizes; farther out, too little of an object shows to place it
-FIRST_STREET = 1000  # lower seeds are left for the demo and the tests
 
 
 class Batch(NamedTuple):
@@ -35,14 +34,14 @@ class Batch(NamedTuple):
 
 class Batches(torch.utils.data.Dataset[Batch]):
     def __init__(self, main: Sequence[Sample], extra: Sequence[Sample], recipe: Recipe) -> None:
-        streets = range(recipe.rendered_streets if recipe.rendered_share else 0)
-        rendered = [Street(FIRST_STREET + seed).sample(seed % 9) for seed in streets]
+        rendered = training_streets(recipe.rendered_streets if recipe.rendered_share else 0)
         side_shares = [recipe.extra_share * bool(extra), recipe.rendered_share]
         pools = zip([main, extra, rendered], [1 - sum(side_shares), *side_shares], strict=True)
         used = [(Source(samples, recipe), share) for samples, share in pools if share]
         self.sources, self.shares = [s for s, _ in used], np.array([share for _, share in used])
         self.recipe = recipe
-        self.anchors = anchors_of(*recipe.canvas)
+        x, y = np.meshgrid(*(np.arange(STRIDE / 2, side, STRIDE) for side in recipe.canvas))
+        self.anchors = np.dstack([x, y, np.full_like(x, STRIDE)])
 
     def __getitem__(self, step: int) -> Batch:
         rng = np.random.default_rng([self.recipe.seed, step])

@@ -7,29 +7,38 @@ import numpy as np
 import onnx
 import torch
 
-from landprior_ros.learning import graph
-from landprior_ros.learning.bank import STRIDE, Weights
+from landprior_ros.learning.features.cnn import CELLS, COARSEST_STRIDE, STRIDE, Cnn
+from landprior_ros.learning.graph_builder import OPSET
+from landprior_ros.learning.model import Model
+from landprior_ros.learning.weights import BIAS, Weights
 from landprior_ros.perception.arrays import Image
-from landprior_ros.perception.detector import OUTPUTS
 from landprior_ros.perception.model_card import ModelCard
 from landprior_ros.perception.model_file import open_bytes
+from landprior_ros.perception.viewpoint import VIEWS
 from landprior_ros.training.network import Network
 
 TOLERANCE = 2e-3
 
 
-def export(network: Network, card: ModelCard, check_on: Image) -> onnx.ModelProto:
+def export(network: Network, card: ModelCard, check_on: Image) -> Model:
     """The card's categories are the network's first ones; the auxiliary ones are left out."""
-    parts = network.templates, network.biases, network.heads, network.head_biases
-    bank = [Weights(*(p[i].detach().numpy() for p in parts)) for i in range(len(card.categories))]
-    model = graph.assemble(_extractor_graph(network), bank, card)
-    onnx.checker.check_model(model, full_check=True)
+    features = Cnn.around(_extractor_graph(network), network.extractor.channels)
+    model = Model(features, card, tuple(_weights(network, i) for i in range(len(card.categories))))
     _check_against_torch(model, network, check_on)
     return model
 
 
+def _weights(network: Network, category: int) -> Weights:
+    parts = network.templates, network.biases, network.heads, network.head_biases
+    templates, biases, heads, head_biases = (part[category].detach().numpy() for part in parts)
+    templates = np.c_[templates.reshape(len(VIEWS), -1), biases / BIAS]
+    return Weights(
+        templates, np.full(len(VIEWS), CELLS), heads, np.tile(head_biases, (len(VIEWS), 1))
+    )
+
+
 def _extractor_graph(network: Network) -> onnx.GraphProto:
-    rows, columns = (graph.COARSEST_STRIDE * torch.export.Dim(name, min=1) for name in ("h", "w"))
+    rows, columns = (COARSEST_STRIDE * torch.export.Dim(name, min=1) for name in ("h", "w"))
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # torch's notices about its own internals
@@ -39,7 +48,7 @@ def _extractor_graph(network: Network) -> onnx.GraphProto:
             input_names=["pixels"],
             output_names=["neck", "trunk"],
             dynamic_shapes=({2: rows, 3: columns},),
-            opset_version=graph.OPSET,
+            opset_version=OPSET,
             verbose=False,
         )
     assert program is not None
@@ -50,16 +59,20 @@ def _extractor_graph(network: Network) -> onnx.GraphProto:
 
 
 @torch.no_grad()
-def _check_against_torch(model: onnx.ModelProto, network: Network, image: Image) -> None:
-    opened = open_bytes(model.SerializeToString(), "the exported model", device="cpu")
-    score, category, _, anchor, outputs = opened.run(OUTPUTS, image=np.ascontiguousarray(image))
+def _check_against_torch(model: Model, network: Network, image: Image) -> None:
+    data = model.to_bytes()
+    onnx.checker.check_model(data)
+    found = open_bytes(data, "the exported model", device="cpu").candidates(
+        np.ascontiguousarray(image)
+    )
 
-    padding = [(0, -side % graph.COARSEST_STRIDE) for side in image.shape[:2]]
+    padding = [(0, -side % COARSEST_STRIDE) for side in image.shape[:2]]
     pixels = torch.from_numpy(np.pad(image, [*padding, (0, 0)])).permute(2, 0, 1)[None].float()
-    maps = network.extractor(pixels)
-    cells = torch.from_numpy(anchor[:, [1, 0]] // STRIDE).long()
-    owners = torch.from_numpy(np.c_[np.zeros_like(category), category])
-    logits = network.view_logits(*maps)[0].logsumexp(dim=1)[owners[:, 1], cells[:, 0], cells[:, 1]]
-    expected = network.head_outputs(maps, owners, cells[:, None])[:, 0]
-    for found, wanted in ((score, logits.sigmoid()), (outputs, expected)):
-        np.testing.assert_allclose(found, wanted, TOLERANCE, TOLERANCE, err_msg="ONNX is not torch")
+    maps, category = network.extractor(pixels), torch.arange(len(model.bank))
+    cells = torch.from_numpy(found.anchor[..., [1, 0]] // STRIDE).long()
+    logits = network.view_logits(*maps)[0].logsumexp(dim=1)[
+        category[:, None], cells[..., 0], cells[..., 1]
+    ]
+    outputs = network.head_outputs(maps, torch.stack([0 * category, category], dim=1), cells)
+    for ours, theirs in ((found.score, logits.sigmoid()), (found.heads, outputs)):
+        np.testing.assert_allclose(ours, theirs, TOLERANCE, TOLERANCE, err_msg="ONNX is not torch")

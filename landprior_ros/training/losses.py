@@ -1,5 +1,6 @@
 """The objective: equation 1's regulariser plus a loss for each thing that is predicted."""
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -51,8 +52,8 @@ def losses(network: Network, batch: Batch) -> dict[str, Tensor]:
 
 def template_penalty(templates: Tensor, regulariser: Regulariser) -> Tensor:
     """wᵀKw summed over categories, with its gradient 2Kw."""
-    w = templates.flatten(1)
-    kw = torch.from_numpy(regulariser.apply(w.detach().cpu().numpy().T).T).to(w)
+    w = templates.flatten(2)
+    kw = torch.from_numpy(np.stack([regulariser.k(own) for own in w.detach().cpu().numpy()])).to(w)
     return ((2 * w - w.detach()) * kw).sum()
 
 

@@ -8,13 +8,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from landprior_ros.errors import InputError
-from landprior_ros.learning.bank import CELLS, STRIDE
+from landprior_ros.learning.features.cnn import CELLS, STRIDE
 from landprior_ros.perception import heads
 from landprior_ros.perception.viewpoint import VIEWS
 from landprior_ros.training.recipe import Recipe
 
 COARSE_BLOCKS = 4  # of the stride-32 stage; the rest cost more time than they give
 CONTEXT_CHANNELS = 64
+TAP_RMS = 0.4  # about the neck's, so that one regulariser suits the channels of both maps
 BACKGROUND_LOGIT = -7.0  # per view, so that an untrained network sees almost nothing
 
 
@@ -63,7 +64,6 @@ class Extractor(nn.Module):
             convolution(width, width, 3, groups=width),
             convolution(width, width),
         )
-        # Unit variance, so that one regulariser suits the channels of both maps.
         self.tap = nn.BatchNorm2d(middle, affine=False)
         self.channels = (width, middle)
 
@@ -77,11 +77,14 @@ class Extractor(nn.Module):
         middle = self.trunk[1](fine)
         coarse = self.trunk[2](middle)
         context = self.context(self.from_middle(middle) + doubled(self.from_coarse(coarse)))
-        return self.neck(self.from_fine(fine) + doubled(context)), self.tap(middle)
+        # Every cell gets the same length: the pretrained trunk's are ten times longer at borders.
+        tap = self.tap(middle)
+        tap = tap * (TAP_RMS * torch.rsqrt((tap * tap).mean(dim=1, keepdim=True) + 1e-6))
+        return self.neck(self.from_fine(fine) + doubled(context)), tap
 
 
 class Network(nn.Module):
-    """The extractor with a bank on top: the torch twin of `learning.graph`."""
+    """The extractor with a bank on top: the torch twin of `learning.bank_graph`."""
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,9 @@ from landprior_ros.datasets.holdout import set_aside
 from landprior_ros.datasets.samples import Labels, Sample
 from landprior_ros.errors import InputError
 from landprior_ros.evaluation.measure import measured_card
-from landprior_ros.files import staged
-from landprior_ros.learning.graph import with_card
+from landprior_ros.learning.bootstrap import learn_prior
+from landprior_ros.learning.examples import shots_of
+from landprior_ros.learning.material import Material
 from landprior_ros.perception.images import shrunk
 from landprior_ros.perception.model_card import Category, ModelCard
 from landprior_ros.training.batches import Batches
@@ -40,10 +42,14 @@ def train(recipe: Recipe, data: Sequence[Path], out: Path, device: str = "auto")
 
     network = fit(recipe, Batches(kept, extra, recipe), checkpoint, _device(device))
     model = export(network, card, check_on=shrunk(main[0].image(), recipe.max_pixels))
-    card = measured_card(model.SerializeToString(), aside)
-    with staged(out) as draft:
-        draft.write_bytes(with_card(model, card).SerializeToString())
-    return card
+    model = replace(model, card=measured_card(model.to_bytes(), aside))
+    model.save(out)
+
+    source, rng = recipe.categories[0], np.random.default_rng(recipe.seed)
+    log.info("learning the prior from %s", source)
+    material = Material(model, kept, [*recipe.categories, *recipe.ignore], rng)
+    model.with_prior(learn_prior(material, source, shots_of(kept, source))).save(out)
+    return model.card
 
 
 def _card(recipe: Recipe, samples: Sequence[Sample], data: Sequence[Path]) -> ModelCard:
@@ -54,11 +60,12 @@ def _card(recipe: Recipe, samples: Sequence[Sample], data: Sequence[Path]) -> Mo
         if not len(own):
             present = ", ".join(sorted(set(labels.category))) or "none"
             raise InputError(f"{data[0]}: no labels of {name!r} to train on; there are: {present}")
-        has_size = np.isfinite(own.size_lwh[:, 0] * own.pixels_per_metre).any()
+        has_size = bool(np.isfinite(own.size_lwh[:, 0] * own.pixels_per_metre).any())
         categories.append(
-            Category(name=name, has_heading=np.isfinite(own.alpha).any(), has_size=has_size)
+            Category(name=name, has_heading=bool(np.isfinite(own.alpha).any()), has_size=has_size)
         )
     return ModelCard(
+        features="cnn",
         categories=tuple(categories),
         max_pixels=recipe.max_pixels,
         training_data=recipe.training_data or ", ".join(path.resolve().name for path in data),

@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from landprior_ros.perception.model_card import DEFAULT_MAX_PIXELS
+
 Share = Annotated[float, Field(ge=0, le=0.5)]
 Side = Annotated[int, Field(ge=64, le=2048, multiple_of=32)]
 
@@ -19,7 +21,9 @@ class Recipe(BaseModel):
     backbone: str = "mobilenetv4_conv_small.e2400_r224_in1k"  # one of timm's MobileNetV4s
     pretrained: bool = True
     neck_channels: int = Field(48, ge=8, le=512)
-    max_pixels: int = Field(655_360, ge=64 * 64, le=16_000_000)  # larger images are shrunk to this
+    max_pixels: int = Field(
+        DEFAULT_MAX_PIXELS, ge=64 * 64, le=16_000_000
+    )  # larger images are shrunk to this
 
     canvas: tuple[Side, Side] = (576, 256)  # width and height of a training collage
     patches: int = Field(4, ge=0, le=32)  # windows pasted on each collage

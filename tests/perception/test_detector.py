@@ -85,7 +85,7 @@ def test_a_wrong_option_is_refused(options):
 
 def with_card(edit):
     model = onnx.load(find_model("cars"))
-    [entry] = model.metadata_props
+    entry = model.metadata_props[0]
     entry.key, entry.value = edit(entry.key, json.loads(entry.value))
     return model.SerializeToString()
 

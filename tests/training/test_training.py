@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 import torch
 import yaml
-from scipy.sparse.linalg import aslinearoperator
 
 import landprior_ros
 from landprior_ros import InputError
@@ -83,12 +82,14 @@ def test_the_penalty_is_the_papers():
     sources = rng.normal(size=(3, 12))
     sigma = sources.T @ sources / 3
     k = np.eye(12) - 0.9 / np.linalg.eigvalsh(sigma)[-1] * sigma
-    w = torch.tensor(rng.normal(size=(2, 12)), requires_grad=True)
-    penalty = template_penalty(w, Regulariser(aslinearoperator(sigma)))
+    w = torch.tensor(rng.normal(size=(2, 1, 12)), requires_grad=True)
+    penalty = template_penalty(
+        w, Regulariser.from_sigma(lambda t: t @ sigma, np.ones((1, 12), bool))
+    )
     penalty.backward()
-    values = w.detach().numpy()
+    values = w.detach().numpy()[:, 0]
     assert penalty.item() == pytest.approx(np.trace(values @ k @ values.T))
-    assert w.grad.numpy() == pytest.approx(2 * values @ k)
+    assert w.grad.numpy()[:, 0] == pytest.approx(2 * values @ k)
 
 
 @pytest.mark.parametrize(

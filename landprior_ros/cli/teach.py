@@ -1,0 +1,131 @@
+"""`landprior teach` and `landprior prior`."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from landprior_ros.cli.options import Threads
+from landprior_ros.errors import InputError
+from landprior_ros.files import check_suffix, staged
+
+if TYPE_CHECKING:
+    from landprior_ros.learning.material import Material
+
+Examples = Annotated[
+    Path, Argument(help="A KITTI or COCO data set (its train part), or `rendered`.")
+]
+Base = Annotated[
+    str, Option("--from", help="`cars`, an .onnx file, or a blank `hog` or `hog_parts`.")
+]
+Name = Annotated[str, Option(help="The name in the labels, in any letter case.")]
+Seed = Annotated[int, Option(min=0, help="Fixes every random choice.")]
+Mirror = Annotated[bool, Option(help="Also learn from mirror images.")]
+Backgrounds = Annotated[
+    int, Option(min=1, max=10_000, help="How many images to mine for negatives.")
+]
+PRIORS = "auto, none, dense, sv, mv, td2nd, td2all, nb2all or warm."
+RENDERED_STREETS = 60
+
+
+def teach(
+    examples: Examples,
+    category: Name,
+    out: Annotated[Path, Option(help="The new .onnx file.")],
+    base: Base = "cars",
+    shots: Annotated[int | None, Option(min=1, help="Draw this many examples a view.")] = None,
+    size: Annotated[
+        tuple[float, float, float] | None, Option(metavar="L W H", help="In metres.")
+    ] = None,
+    prior: Annotated[str, Option(help=PRIORS)] = "auto",
+    prior_file: Annotated[
+        Path | None, Option(help="An .npz prior, in place of the model's.")
+    ] = None,
+    seed: Seed = 0,
+    mirror: Mirror = True,
+    backgrounds: Backgrounds = 96,
+    threads: Threads = None,
+) -> None:
+    """Add a category to a model, or replace one, from a handful of examples.
+
+    Example: landprior teach kitti/object --from cars --category tram --shots 1 --out trams.onnx
+    """
+    from landprior_ros.learning.examples import draw, shots_of, with_size
+    from landprior_ros.learning.priors.catalogue import check_prior
+    from landprior_ros.learning.priors.prior import read_prior
+    from landprior_ros.learning.teach import teach
+
+    check_suffix(out, ".onnx")
+    if size and not all(0 < side < math.inf for side in size):
+        raise InputError("--size takes a length, a width and a height in metres, all above 0")
+    material = _material(examples, base, [category], seed, mirror, backgrounds, threads)
+    if prior_file:
+        material = replace(
+            material, model=material.model.with_prior(read_prior(prior_file), str(prior_file))
+        )
+    check_prior(prior.lower(), material.model.prior)
+
+    drawn = draw(shots_of(material.samples, category), shots, material.rng)
+    model = teach(material, category, [with_size(shot, size) for shot in drawn], prior.lower())
+    model.crediting(examples.resolve().name).save(out)
+    [taught] = (c for c in model.card.categories if c.name.casefold() == category.casefold())
+    print(f"wrote {out}, with {', '.join(model.card.names)}", taught.describe(), sep="\n")
+
+
+def prior(
+    examples: Examples,
+    category: Name,
+    out: Annotated[Path, Option(help="An .npz file, or an .onnx model that carries the prior.")],
+    base: Base = "cars",
+    mesh: Annotated[Path | None, Option(help="A CAD mesh, in place of an ellipsoid.")] = None,
+    seed: Seed = 0,
+    mirror: Mirror = True,
+    backgrounds: Backgrounds = 96,
+    threads: Threads = None,
+) -> None:
+    """Learn a prior from a category with many examples, for teaching others.
+
+    Example: landprior prior kitti/object --from hog --category car --out hog_cars.npz
+    """
+    from landprior_ros.evaluation.protocol import Task
+    from landprior_ros.learning.bootstrap import learn_prior
+    from landprior_ros.learning.examples import shots_of
+    from landprior_ros.learning.priors.shape import read_mesh
+
+    check_suffix(out, ".npz", ".onnx")
+    own = [category, *Task.usual(category).neighbours]
+    material = _material(examples, base, own, seed, mirror, backgrounds, threads)
+    if out.suffix.lower() == ".onnx" and not material.model.bank:
+        raise InputError(f"{base} has no category yet, so it makes no model; write an .npz file")
+    surface = read_mesh(mesh) if mesh else None
+    learned = learn_prior(material, category, shots_of(material.samples, category), surface)
+    if out.suffix.lower() == ".onnx":
+        material.model.with_prior(learned).save(out)
+    else:
+        with staged(out) as draft:
+            draft.write_bytes(learned.to_bytes())
+    print(f"wrote {out}")
+
+
+def _material(
+    examples: Path,
+    base: str,
+    own: list[str],
+    seed: int,
+    mirror: bool,
+    backgrounds: int,
+    threads: int | None,
+) -> "Material":
+    import numpy as np
+
+    from landprior_ros.datasets.formats import read_dataset
+    from landprior_ros.learning.material import Material
+    from landprior_ros.learning.model import read_model
+    from landprior_ros.scene.street import training_streets
+
+    model = read_model(base, threads)
+    rendered = str(examples) == "rendered" and not examples.exists()
+    samples = training_streets(RENDERED_STREETS) if rendered else read_dataset(examples, "train")
+    return Material(model, samples, own, np.random.default_rng(seed), mirror, backgrounds)

@@ -1,0 +1,90 @@
+"""Section 4.1: k examples a view, and views with none."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from landprior_ros.evaluation.protocol import EASY, MODERATE, Task
+from landprior_ros.evaluation.ranking import rank
+from landprior_ros.experiments.report import Result
+from landprior_ros.experiments.runner import Setup
+from landprior_ros.experiments.testbed import (
+    FEATURE_TITLES,
+    SOURCE,
+    Classroom,
+    Exam,
+    called,
+    model_with,
+    prior_from,
+    spread_over,
+)
+from landprior_ros.perception.viewpoint import VIEWS
+
+Settings = Mapping[str, tuple[int | None, Sequence[str]]]  # examples a view, and the views shown
+
+K_SHOT: Settings = {f"k={k or 'all'}": (k, VIEWS) for k in (1, 5, 10, None)}
+MISSING_VIEWS: Settings = {  # figure 3
+    "no front": (1, [view for view in VIEWS if view != "front"]),
+    "no front, left": (1, [view for view in VIEWS if view not in ("front", "left")]),
+    "no diagonals": (1, VIEWS[::2]),
+    "only diagonals": (1, VIEWS[1::2]),
+    "only front, left": (1, ("front", "left")),
+    "only front-left": (1, ("front-left",)),
+}
+# With examples in every view, td2nd is no prior and td2all is the dense one.
+SYMMETRIC = ("none", "warm", "sv", "mv", "dense", "nb2all", "auto")
+ALL = ("none", "warm", "sv", "mv", "dense", "nb2all", "td2nd", "td2all", "auto")
+BORROWED_HEADS = "none, source's heads"
+FRAMES = {"cnn": 60, "hog": 40}
+
+
+def k_shot(setup: Setup, features: str, target: str) -> Iterator[Result]:
+    return _compare(setup, features, target, "KITTI", K_SHOT, SYMMETRIC)
+
+
+def missing_views(setup: Setup, features: str, target: str) -> Iterator[Result]:
+    return _compare(setup, features, target, "KITTI", MISSING_VIEWS, ALL)
+
+
+def rendered_prior(setup: Setup, features: str, target: str) -> Iterator[Result]:
+    settings = {name: K_SHOT[name] for name in ("k=1", "k=5")}
+    return _compare(
+        setup, features, target, "rendered", settings, ("none", "warm", "mv", "dense", "auto")
+    )
+
+
+def _compare(
+    setup: Setup,
+    features: str,
+    target: str,
+    source: str,
+    settings: Settings,
+    methods: Sequence[str],
+) -> Iterator[Result]:
+    model = model_with(setup, features)
+    prior, classroom = (
+        prior_from(setup, model, source),
+        Classroom(model, setup.split("train"), target),
+    )
+    difficulty = MODERATE if features == "cnn" else EASY  # HOG's smallest object is 40 pixels
+    exam = Exam(model, spread_over(setup.split("val"), [target], difficulty, FRAMES[features]))
+    title = f"{FEATURE_TITLES[features]}, {target}"
+    for setting, (per_view, views) in settings.items():
+        for seed in range(setup.draws):
+            if not (bags := classroom.draw(per_view, seed, views)):
+                break  # the target has no example in these views
+            detectors = {
+                method: classroom.learn(bags, method, prior, seed) for method in (SOURCE, *methods)
+            }
+            if features == "cnn":  # to tell what the templates owe the prior from what the boxes do
+                detectors[BORROWED_HEADS] = replace(
+                    detectors["none"],
+                    heads=detectors["warm"].heads,
+                    head_biases=detectors["warm"].head_biases,
+                )
+            candidates = exam.candidates(list(detectors.values()))
+            for index, method in enumerate(detectors):
+                frames = exam.answers(candidates, index, [called(target)])
+                ranking = rank(frames, Task.usual(target, 0.5), difficulty)
+                yield Result(
+                    title, method, setting, {"AP": ranking.ap, "AOS": ranking.aos, "VP": ranking.vp}
+                )

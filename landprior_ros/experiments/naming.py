@@ -1,0 +1,88 @@
+"""Naming a car's type or model from a few photos, with its box given and its view latent."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy.special import logsumexp
+
+from landprior_ros.datasets.coco import read_coco
+from landprior_ros.experiments.report import Result
+from landprior_ros.experiments.runner import Setup
+from landprior_ros.experiments.testbed import model_with
+from landprior_ros.learning.calibration import calibrated
+from landprior_ros.learning.examples import Bag, Shot
+from landprior_ros.learning.lesson import Lesson
+from landprior_ros.learning.material import Material
+from landprior_ros.learning.model import Model
+from landprior_ros.learning.negatives import EVERY_VIEW, Negatives
+from landprior_ros.learning.weights import Weights
+
+POOL, SHOTS = 10, (1, 5)  # photos of each class
+METHODS = ("none", "dense", "auto")
+
+
+def naming(setup: Setup, attribute: str) -> Iterator[Result]:
+    model, rng = model_with(setup, "cnn"), np.random.default_rng(0)
+    train, val = (
+        [
+            Shot(sample, sample.labels[0])
+            for sample in read_coco(setup.data / f"{split}.json", attribute)
+        ]
+        for split in ("train", "val")
+    )
+    material = Material(model, [], [], rng, mirror=False)
+    names = sorted({shot.label.category[0] for shot in train})
+    shuffled = [train[index] for index in rng.permutation(len(train))]
+    pools = [
+        material.bags([s for s in shuffled if s.label.named(name)[0]][:POOL]) for name in names
+    ]
+    tests = material.bags(val)
+    truth = np.array([shot.label.category[0] for shot in val])
+    patches, example = (
+        np.array([bag.patches[0] for bag in tests]),
+        np.array([bag.example for bag in tests]),
+    )
+
+    for shots in SHOTS:
+        for _ in range(setup.draws):
+            orders = [rng.permutation(pool[-1].example + 1)[:shots] for pool in pools]
+            drawn = [
+                [b for b in pool if b.example in order]
+                for pool, order in zip(pools, orders, strict=True)
+            ]
+            for method in METHODS:
+                logits = [
+                    np.polyval(w.calibration, logsumexp(patches @ w.templates.T, axis=1))
+                    for w in _bank(model, drawn, method)
+                ]
+                named = np.array(names)[
+                    np.argmax([np.bincount(example, own, len(val)) for own in logits], axis=0)
+                ]
+                recalls = [np.mean(named[truth == name] == name) for name in np.unique(truth)]
+                yield Result(
+                    f"{len(names)} {attribute}s",
+                    method,
+                    f"k={shots}",
+                    {"accuracy": 100 * float(np.mean(recalls))},
+                )
+
+
+def _bank(model: Model, classes: Sequence[Sequence[Bag]], method: str) -> Iterator[Weights]:
+    """Each class's templates, learned against the other classes' photos."""
+    everyone = [bag for bags in classes for bag in bags]
+    owner = np.repeat(np.arange(len(classes)), [len(bags) for bags in classes])
+    windows, scenes = (
+        np.array([b.patches[0] for b in everyone]),
+        np.array([b.scene for b in everyone]),
+    )
+    rivals = Negatives(windows, np.full(len(owner), EVERY_VIEW), scenes, np.ones(len(owner), bool))
+    for index, bags in enumerate(classes):
+        lesson, negatives = (
+            Lesson(model.features, bags, method, model.prior),
+            rivals[owner != index],
+        )
+        lesson.improve(negatives)
+        lesson.improve(negatives)  # now with the views that the first templates prefer
+        if method == "auto":
+            lesson.choose_strength(negatives)
+        yield calibrated(lesson.weights(), lesson.scores(negatives))

@@ -1,0 +1,78 @@
+"""Running an experiment's jobs side by side, keeping the finished ones."""
+
+import hashlib
+import json
+import multiprocessing
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+from threadpoolctl import threadpool_limits
+
+from landprior_ros.datasets.formats import read_dataset
+from landprior_ros.datasets.samples import Sample
+from landprior_ros.experiments.report import Result, plot, tables
+from landprior_ros.files import staged
+from landprior_ros.perception.model_file import find_model
+from landprior_ros.progress import progress
+
+
+@dataclass(frozen=True)
+class Setup:
+    data: Path
+    model: str
+    draws: int
+    out: Path
+
+    def split(self, name: str) -> list[Sample]:
+        return read_dataset(self.data, name)
+
+    def kept(self, name: str, make: Callable[[], bytes]) -> bytes:
+        """What `make` returned in an earlier run with this data, model and draws, or does now."""
+        path = self.out / ".cache" / self._key / name
+        if not path.exists():
+            with staged(path) as draft:
+                draft.write_bytes(make())
+        return path.read_bytes()
+
+    @cached_property
+    def _key(self) -> str:
+        what = f"{self.data.resolve()} {self.draws}".encode() + find_model(self.model).read_bytes()
+        return hashlib.sha256(what).hexdigest()[:12]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    caption: str
+    job: Callable[..., Iterable[Result]]  # takes the setup, then one of `arguments`
+    arguments: Sequence[tuple[str, ...]]  # the longest first
+    plotted: str  # the measure
+
+
+def run(name: str, experiment: Experiment, setup: Setup, workers: int) -> str:
+    """Write the experiment's tables and its plot, and return the tables."""
+    setup.split("val")  # fail here, once, and not in every worker
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+        jobs = [pool.submit(_run_job, name, experiment, setup, a) for a in experiment.arguments]
+        for job in progress(as_completed(jobs), name, len(jobs)):
+            job.result()
+    results = [Result(*row) for job in jobs for row in json.loads(job.result())]
+    caption = f"{experiment.caption} Mean ± standard deviation over {setup.draws} draws."
+    text = "\n\n".join([f"# {name}", caption, f"![]({name}.png)", tables(results)])
+    with staged(setup.out / f"{name}.md") as draft:
+        draft.write_text(text, encoding="utf-8")
+    with staged(setup.out / f"{name}.png") as draft:
+        plot(results, experiment.plotted).savefig(draft, dpi=80)
+    return text
+
+
+def _run_job(name: str, experiment: Experiment, setup: Setup, arguments: tuple[str, ...]) -> bytes:
+    cv2.setNumThreads(0)
+    with threadpool_limits(1):
+        return setup.kept(
+            f"{name} {' '.join(arguments)}.json",
+            lambda: json.dumps(list(experiment.job(setup, *arguments))).encode(),
+        )

@@ -1,0 +1,130 @@
+"""Cached features to learn from and to test on, so that hundreds of detectors can be compared."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from landprior_ros.datasets.samples import Sample
+from landprior_ros.evaluation.kitti import Frames
+from landprior_ros.evaluation.protocol import Difficulty
+from landprior_ros.experiments.runner import Setup
+from landprior_ros.learning.bank_graph import Scorer
+from landprior_ros.learning.bootstrap import learn_prior
+from landprior_ros.learning.calibration import calibrated
+from landprior_ros.learning.examples import Bag, draw, shots_of
+from landprior_ros.learning.lesson import Lesson
+from landprior_ros.learning.material import Material
+from landprior_ros.learning.model import Model, read_model
+from landprior_ros.learning.negatives import backgrounds_of
+from landprior_ros.learning.priors.prior import Prior
+from landprior_ros.learning.weights import Weights, sharpened
+from landprior_ros.perception.candidates import Candidates
+from landprior_ros.perception.detector import objects_among
+from landprior_ros.perception.model_card import Category
+from landprior_ros.perception.viewpoint import VIEWS
+from landprior_ros.scene.street import training_streets
+
+POOL_PER_VIEW = 20  # "all" examples
+BACKGROUNDS, SOURCE_BACKGROUNDS = 15, 45
+RENDERED_STREETS = 40
+CANDIDATES = 150  # of each detector in a frame
+SOURCE = "source alone"
+FEATURE_TITLES = {"cnn": "CNN", "hog": "HOG", "hog_parts": "HOG with parts"}
+
+
+def model_with(setup: Setup, features: str) -> Model:
+    return read_model(setup.model if features == "cnn" else features, threads=1)
+
+
+def prior_from(setup: Setup, model: Model, source: str, names: Sequence[str] = ("car",)) -> Prior:
+    """From KITTI's train part or from rendered cars. The CNN's KITTI prior is the model's own."""
+    if model.prior and source == "KITTI":
+        return model.prior
+
+    def learn() -> bytes:
+        samples = setup.split("train") if source == "KITTI" else training_streets(RENDERED_STREETS)
+        material = Material(
+            model,
+            samples,
+            [*names, "van"],
+            np.random.default_rng(0),
+            backgrounds=SOURCE_BACKGROUNDS,
+        )
+        # Under a name that the model lacks, so that its own car is not taken as the mean.
+        return learn_prior(material, "source", shots_of(samples, *names)).to_bytes()
+
+    return Prior.from_bytes(
+        setup.kept(f"{model.features.kind} {source} {len(names)}.npz", learn), source
+    )
+
+
+class Classroom:
+    """A pool of a target's examples, and images that each detector mines for itself."""
+
+    def __init__(self, model: Model, train: Sequence[Sample], *names: str) -> None:
+        rng = np.random.default_rng(0)
+        # With mirroring, a missing view would not be missing.
+        self._material = Material(
+            model, train, names, rng, mirror=False, backgrounds=BACKGROUNDS
+        ).cached()
+        self._pool = draw(shots_of(train, *names), POOL_PER_VIEW, rng)
+        self._bags = self._material.bags(self._pool)
+
+    def draw(self, per_view: int | None, seed: int, views: Collection[str] = VIEWS) -> list[Bag]:
+        shots = draw(self._pool, per_view, np.random.default_rng(seed))
+        chosen = {id(shot) for shot in shots if VIEWS[shot.view] in views}
+        return [bag for bag in self._bags if id(self._pool[bag.example]) in chosen]
+
+    def learn(self, bags: Sequence[Bag], method: str, prior: Prior, seed: int) -> Weights:
+        if method == SOURCE:
+            return replace(sharpened(prior.mean), calibration=np.array([0.5, 0]))
+        lesson = Lesson(self._material.model.features, bags, method, prior)
+        negatives = replace(self._material, rng=np.random.default_rng(seed)).mined(lesson)
+        if method == "auto":
+            lesson.choose_strength(negatives)
+        return calibrated(lesson.weights(), lesson.scores(negatives))
+
+
+class Exam:
+    """Whole frames to test on."""
+
+    def __init__(self, model: Model, samples: Sequence[Sample]) -> None:
+        self._features = model.features
+        showings = [(sample, False) for sample in samples]
+        self._frames = list(backgrounds_of(showings, model.features, model.card.max_pixels))
+
+    def candidates(self, bank: Sequence[Weights], most: int = CANDIDATES) -> list[Candidates]:
+        """Frame by frame, from the graph that a model file would hold."""
+        scorer = Scorer(self._features, bank, most)
+        return [scorer(frame.maps) for frame in self._frames]
+
+    def answers(
+        self,
+        candidates: Sequence[Candidates],
+        first: int,
+        categories: Sequence[Category],
+        threshold: float | None = 0,
+    ) -> Frames:
+        """The detections of the bank's categories from `first` on, as one model would give them."""
+        own = (
+            Candidates(*(part[first : first + len(categories)] for part in c)) for c in candidates
+        )
+        found = (objects_among(c, categories, threshold) for c in own)
+        return list(zip((frame.labels for frame in self._frames), found, strict=True))
+
+
+def spread_over(
+    samples: Sequence[Sample], names: Sequence[str], difficulty: Difficulty, most: int
+) -> list[Sample]:
+    """Up to `most` samples, evenly spread over those that hold an object that counts."""
+    telling = [s for s in samples if (s.labels.named(*names) & difficulty.admits(s.labels)).any()]
+    return (
+        [telling[i] for i in np.unique(np.linspace(0, len(telling) - 1, most).astype(int))]
+        if telling
+        else []
+    )
+
+
+def called(name: str) -> Category:
+    return Category(name=name, has_heading=True, has_size=False)

@@ -1,0 +1,43 @@
+"""Teaching a model a category from a handful of examples."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from landprior_ros.errors import InputError
+from landprior_ros.learning.calibration import calibrated, threshold_for
+from landprior_ros.learning.examples import LATENT, Shot
+from landprior_ros.learning.lesson import Lesson
+from landprior_ros.learning.material import Material
+from landprior_ros.learning.model import Model
+from landprior_ros.perception.model_card import Category
+from landprior_ros.perception.viewpoint import VIEWS
+
+MAX_NAME_LENGTH = 100
+
+
+def teach(material: Material, name: str, shots: Sequence[Shot], prior_name: str = "auto") -> Model:
+    """The material's model with `name` added or replaced. Its other categories stay as they are."""
+    if not (name.strip() and name.isprintable() and len(name) <= MAX_NAME_LENGTH):
+        raise InputError(f"a category's name is 1 to {MAX_NAME_LENGTH} printable characters")
+    model, bags = material.model, material.bags(shots)
+    lesson = Lesson(model.features, bags, prior_name, model.prior)
+    negatives = material.mined(lesson)
+    held_out = lesson.choose_strength(negatives)
+    weights = calibrated(lesson.weights(), held_out)
+
+    views = np.array([shot.view for shot in shots])
+    has_heading = bool((views != LATENT).any())
+    if not has_heading:
+        views = lesson.views[np.unique([bag.example for bag in bags], return_index=True)[1]]
+    category = Category(
+        name=name.strip().lower(),
+        threshold=threshold_for(weights, held_out),
+        has_heading=has_heading,
+        has_size=any(
+            np.isfinite(shot.label.size_lwh * shot.label.pixels_per_metre).all() for shot in shots
+        ),
+        prior=prior_name,
+        examples=tuple(np.bincount(views[views != LATENT], minlength=len(VIEWS))),
+    )
+    return model.with_category(category, weights)
