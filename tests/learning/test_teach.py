@@ -145,10 +145,8 @@ def test_a_prior_is_saved_reused_drawn_and_refused_by_other_features(
 
 
 def test_a_seed_fixes_the_model_and_no_torch_is_needed(signs, tmp_path):
-    code = (
-        "from landprior_ros.cli.main import app; app(standalone_mode=False); import sys; "
+    code = "import sys; from landprior_ros.cli.main import app; app(standalone_mode=False); "
     code += "assert 'torch' not in sys.modules"
-    )
     for name in ("a.onnx", "b.onnx"):
         words = ["teach", signs, "--category", "no entry", "--shots", "1", "--backgrounds", "2"]
         subprocess.run([sys.executable, "-c", code, *words, "--out", tmp_path / name], check=True)
