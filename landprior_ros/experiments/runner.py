@@ -16,7 +16,7 @@ from landprior_ros.datasets.formats import read_dataset
 from landprior_ros.datasets.samples import Sample
 from landprior_ros.experiments.report import Result, plot, tables
 from landprior_ros.files import staged
-from landprior_ros.perception.model_file import find_model
+from landprior_ros.learning.model import read_model
 from landprior_ros.progress import progress
 
 
@@ -31,7 +31,7 @@ class Setup:
         return read_dataset(self.data, name)
 
     def kept(self, name: str, make: Callable[[], bytes]) -> bytes:
-        """What `make` returned in an earlier run with this data, model and draws, or does now."""
+        """What `make` returns, from an earlier run if that had this data, model and draws."""
         path = self.out / ".cache" / self._key / name
         if not path.exists():
             with staged(path) as draft:
@@ -40,8 +40,10 @@ class Setup:
 
     @cached_property
     def _key(self) -> str:
-        what = f"{self.data.resolve()} {self.draws}".encode() + find_model(self.model).read_bytes()
-        return hashlib.sha256(what).hexdigest()[:12]
+        model = read_model(self.model)
+        what = f"{self.data.resolve()} {self.draws} {model.fingerprint}".encode()
+        sources = [w.templates.tobytes() for w in model.prior.sources] if model.prior else []
+        return hashlib.sha256(b"".join([what, *sources])).hexdigest()[:12]
 
 
 @dataclass(frozen=True)

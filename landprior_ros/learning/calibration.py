@@ -12,7 +12,7 @@ from landprior_ros.learning.weights import SHARPNESS, Weights, sharpened
 from landprior_ros.perception.arrays import Array
 
 SLOPES = (0.1, 10.0)  # a flatter calibration would no longer tell a box's best candidates apart
-THRESHOLDS = (0.15, 0.7)  # a few examples cannot justify one outside these
+THRESHOLDS = (0.2, 0.7)  # a few examples cannot justify one outside these
 
 
 class Scores(NamedTuple):

@@ -19,7 +19,7 @@ from landprior_ros.perception.viewpoint import VIEW_WIDTH, VIEWS
 FIXED = (1e6, 1e6, 1e6)
 RIDGES = ((1e6, 0.3, 1e-6), *((ridge, 0.3, 1e-6) for ridge in (30, 6, 1.2, 0.3)))
 TURN_RIDGE = 3.0  # at least: a view's examples lie around its middle, whatever a few of them say
-AS_GOOD = 1.2  # a simpler fit is kept unless its held-out error is more than this times the best
+DOUBT = 0.6  # a simpler fit is kept while its error is within this / √examples of the best
 TURN_REACH = 0.75 * VIEW_WIDTH  # a view's angle is learned from examples this near it
 
 
@@ -78,7 +78,8 @@ def _best_ridge(rows: _Rows, targets: Array, starts: Array, penalties: Array) ->
                 own.design[held] @ _ridge(own, residuals, penalties, fitted) - residuals[:, held]
             )
             errors += np.abs(misses).sum(axis=-1) @ own.weight[held]
-    start, penalty = np.argwhere(AS_GOOD * errors.min() + 1e-3 >= errors.T)[0]
+    allowance = 1 + DOUBT / np.sqrt(rows.weight.sum())
+    start, penalty = np.argwhere(allowance * errors.min() + 1e-3 >= errors.T)[0]
     return solutions[penalty, start]
 
 

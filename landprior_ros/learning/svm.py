@@ -36,7 +36,7 @@ class Problem:
 
 
 def solve(
-    problem: Problem, regulariser: Regulariser, start: Array, tolerance: float = 1e-3
+    problem: Problem, regulariser: Regulariser, start: Array, tolerance: float = 3e-3
 ) -> Array:
     """Stops when a step lowers the objective by less than `tolerance` of it."""
     mask, costs, k = problem.mask, problem.costs, regulariser.k
@@ -74,7 +74,7 @@ def _restricted(problem: Problem, violated: Array) -> tuple[Array, sparse.csr_ma
 
 def _back(per_score: Array, windows: Array, views: int) -> Array:
     """From a gradient on the scores to the gradient on the templates."""
-    return per_score.reshape(-1, views).T.astype(windows.dtype) @ windows
+    return (windows.T @ per_score.reshape(-1, views).astype(windows.dtype)).T
 
 
 def _newton_step(

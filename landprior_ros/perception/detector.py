@@ -45,20 +45,24 @@ def objects_among(
 
     A threshold of 0 keeps the names that lost as well, scored just below their own threshold.
     """
-    parts = []
+    bars = [threshold or category.threshold for category in categories]
+    # A category contests objects even below its own bar, so that a weak car is no weaker van.
+    lowest, parts = 0 if threshold == 0 else min(bars), []
     for index, category in enumerate(categories):
-        lowest = category.threshold if threshold is None else threshold
         own = candidates.detections(index, category.name, VOTER_SCORE * lowest)
         parts.append(_without_guesses(suppress(own, lowest), category))
     if len(parts) == 1:
         return parts[0]
 
     found, counts = Detections.concatenate(parts), [len(part) for part in parts]
-    bar = np.repeat([threshold or category.threshold for category in categories], counts)
+    bar = np.repeat(bars, counts)
     taught = np.repeat([category.prior is not None for category in categories], counts)
-    lost = outvoted(found, found.score >= bar, taught)
-    found = replace(found, score=np.where(lost, bar * (0.9 + 0.09 * found.score), found.score))
-    found = found if threshold == 0 else found[~lost]
+    lost = outvoted(found, found.score >= min(bars), taught)
+    if threshold == 0:
+        demoted = np.minimum(found.score, bar * (0.9 + 0.09 * found.score))
+        found = replace(found, score=np.where(lost, demoted, found.score))
+    else:
+        found = found[~lost & (found.score >= bar)]
     return found[np.argsort(-found.score, kind="stable")]
 
 

@@ -22,7 +22,7 @@ class Strength(NamedTuple):
 
 
 # The examples choose among these. Of equally good ones the first wins.
-STRENGTHS = (Strength(1, 16), Strength(1, 2), Strength(0.5, 2), Strength(0, 0.7))
+STRENGTHS = (Strength(1, 1.5), Strength(1, 0.3), Strength(0, 0.7))
 
 
 def _view_coupling() -> Array:
