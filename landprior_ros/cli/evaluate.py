@@ -9,6 +9,7 @@ from typer import Argument, Option
 from landprior_ros import load
 from landprior_ros.cli.options import Device, Threads
 from landprior_ros.errors import InputError
+from landprior_ros.perception.names import canonical
 
 
 def evaluate(
@@ -44,8 +45,8 @@ def evaluate(
     else:
         raise InputError("give either a model or --results")
 
-    labelled = {name.casefold() for sample in samples for name in sample.labels.category}
-    wanted = dict.fromkeys(name.casefold() for name in category or offered)
+    labelled = {canonical(name) for sample in samples for name in sample.labels.category}
+    wanted = dict.fromkeys(canonical(name) for name in category or offered)
     unlabelled = [name for name in wanted if name not in labelled]
     if unlabelled and (category or len(unlabelled) == len(wanted)):
         present = ", ".join(sorted(labelled))

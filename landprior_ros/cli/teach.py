@@ -10,6 +10,7 @@ from typer import Argument, Option
 from landprior_ros.cli.options import Threads
 from landprior_ros.errors import InputError
 from landprior_ros.files import check_suffix, staged
+from landprior_ros.perception.names import canonical
 
 if TYPE_CHECKING:
     from landprior_ros.learning.material import Material
@@ -70,7 +71,7 @@ def teach(
     drawn = draw(shots_of(material.samples, category), shots, material.rng)
     model = teach(material, category, [with_size(shot, size) for shot in drawn], prior.lower())
     model.crediting(examples.resolve().name).save(out)
-    [taught] = (c for c in model.card.categories if c.name.casefold() == category.casefold())
+    [taught] = (c for c in model.card.categories if canonical(c.name) == canonical(category))
     print(f"wrote {out}, with {', '.join(model.card.names)}", taught.describe(), sep="\n")
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from landprior_ros.datasets.samples import Labels
 from landprior_ros.perception import boxes
 from landprior_ros.perception.arrays import Array
+from landprior_ros.perception.names import canonical
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Task:
     @classmethod
     def usual(cls, category: str, min_overlap: float | None = None) -> "Task":
         """KITTI's rules: an overlap of 0.7 for cars, and 0.5 for the rest."""
-        name = category.casefold()
+        name = canonical(category)
         return cls(name, min_overlap or (0.7 if name == "car" else 0.5), NEIGHBOURS.get(name, ()))
 
     def ground_truth(self, labels: Labels, difficulty: Difficulty) -> tuple[Labels, Array]:

@@ -28,6 +28,7 @@ from landprior_ros.perception.model_card import (
     ModelCard,
 )
 from landprior_ros.perception.model_file import MAX_MODEL_BYTES, find_model, open_bytes
+from landprior_ros.perception.names import canonical
 
 BANK_KEY, PRIOR_KEY = f"{METADATA_KEY}.bank", f"{METADATA_KEY}.prior"
 UNTAUGHT = ("hog", "hog_parts")  # extractors that need no training, as models with no category
@@ -52,14 +53,14 @@ class Model:
 
     def weights_of(self, name: str) -> Weights | None:
         owners = zip(self.card.names, self.bank, strict=True)
-        return next((weights for own, weights in owners if own.casefold() == name.casefold()), None)
+        return next((weights for own, weights in owners if canonical(own) == canonical(name)), None)
 
     def with_category(self, category: Category, weights: Weights) -> "Model":
         """A category of the same name, in any case, is replaced with all that it owned."""
         entries = {
-            c.name.casefold(): (c, w) for c, w in zip(self.card.categories, self.bank, strict=True)
+            canonical(c.name): (c, w) for c, w in zip(self.card.categories, self.bank, strict=True)
         }
-        entries[category.name.casefold()] = category, weights
+        entries[canonical(category.name)] = category, weights
         if len(entries) > MAX_CATEGORIES:
             raise InputError(f"a model holds at most {MAX_CATEGORIES} categories")
         categories, bank = zip(*entries.values(), strict=True)

@@ -11,13 +11,17 @@ from landprior_ros.learning.lesson import Lesson
 from landprior_ros.learning.material import Material
 from landprior_ros.learning.model import Model
 from landprior_ros.perception.model_card import Category
+from landprior_ros.perception.names import canonical
 from landprior_ros.perception.viewpoint import VIEWS
 
 MAX_NAME_LENGTH = 100
 
 
 def teach(material: Material, name: str, shots: Sequence[Shot], prior_name: str = "auto") -> Model:
-    """The material's model with `name` added or replaced. Its other categories stay as they are."""
+    """The material's model with `name` added or replaced. Its other categories stay as they are.
+
+    A replaced category keeps its spelling, which subscribers may rely on.
+    """
     if not (name.strip() and name.isprintable() and len(name) <= MAX_NAME_LENGTH):
         raise InputError(f"a category's name is 1 to {MAX_NAME_LENGTH} printable characters")
     model, bags = material.model, material.bags(shots)
@@ -31,7 +35,9 @@ def teach(material: Material, name: str, shots: Sequence[Shot], prior_name: str 
     if not has_heading:
         views = lesson.views[np.unique([bag.example for bag in bags], return_index=True)[1]]
     category = Category(
-        name=name.strip().lower(),
+        name=next(
+            (own for own in model.card.names if canonical(own) == canonical(name)), name.strip()
+        ),
         threshold=threshold_for(weights, held_out),
         has_heading=has_heading,
         has_size=any(

@@ -42,6 +42,7 @@ def camera_from(
             f"cannot use distortion model {info.distortion_model[:40]!r} with {len(distortion)} "
             f"coefficients; known are {', '.join(COEFFICIENTS)}"
         )
+    distortion = distortion if fisheye or distortion.any() else np.zeros(0)
     return Camera(_fitted(k, info, size), distortion, fisheye)
 
 

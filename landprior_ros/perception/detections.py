@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from landprior_ros.perception.arrays import Array
+from landprior_ros.perception.names import canonical
 
 Rows = TypeVar("Rows", bound="Detections")
 
@@ -61,8 +62,8 @@ class Detections:
 
     def named(self, *names: str) -> Array:
         """Which rows are of one of these categories, in any letter case."""
-        wanted = {name.casefold() for name in names}
-        return np.array([name.casefold() in wanted for name in self.category], dtype=bool)
+        wanted = {canonical(name) for name in names}
+        return np.array([canonical(name) in wanted for name in self.category], dtype=bool)
 
     @property
     def has_cuboid(self) -> Array:

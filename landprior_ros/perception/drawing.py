@@ -9,6 +9,7 @@ import numpy as np
 from landprior_ros.perception import boxes
 from landprior_ros.perception.arrays import Image
 from landprior_ros.perception.detections import Detections
+from landprior_ros.perception.names import canonical
 
 ARROW = (0, 230, 255)
 FORESHORTENING = 0.55  # arrows lie on the ground, seen from a little above: up is away
@@ -16,7 +17,7 @@ FORESHORTENING = 0.55  # arrows lie on the ground, seen from a little above: up 
 
 def colour_of(category: str) -> tuple[float, float, float]:
     """Red, green and blue from 0 to 1; the same for a name in every model and run."""
-    return colorsys.hls_to_rgb(zlib.crc32(category.casefold().encode()) % 353 / 353, 0.68, 1)
+    return colorsys.hls_to_rgb(zlib.crc32(canonical(category).encode()) % 353 / 353, 0.68, 1)
 
 
 def annotated(image: Image, found: Detections) -> Image:

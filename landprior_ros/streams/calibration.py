@@ -22,7 +22,7 @@ class _Matrix(BaseModel):
     data: list[FiniteFloat]
 
 
-class _RosCalibration(BaseModel):
+class RosCalibration(BaseModel):
     """What ROS's camera_calibration saves."""
 
     image_width: NonNegativeInt
@@ -32,7 +32,7 @@ class _RosCalibration(BaseModel):
     distortion_coefficients: _Matrix = _Matrix(data=[])
 
     @model_validator(mode="after")
-    def _is_square(self) -> "_RosCalibration":
+    def _is_square(self) -> "RosCalibration":
         if len(self.camera_matrix.data) != 9:
             raise ValueError("camera_matrix needs 9 numbers")
         return self
@@ -56,7 +56,7 @@ def _reader(path: Path) -> Callable[[Frame, Image], Camera]:
         camera = read_camera(path)
         return lambda *_: camera
 
-    file = read_yaml(_RosCalibration, path)
+    file = read_yaml(RosCalibration, path)
     info = make(
         "sensor_msgs/CameraInfo",
         width=file.image_width,

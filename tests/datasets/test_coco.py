@@ -4,6 +4,7 @@ import pytest
 
 from landprior_ros import InputError
 from landprior_ros.datasets.formats import read_dataset
+from landprior_ros.datasets.samples import Labels
 
 
 def write(folder, **annotation):
@@ -33,3 +34,8 @@ def test_a_crowd_counts_for_nothing(tmp_path):
 def test_a_fault_is_named_with_its_entry(tmp_path, fault):
     with pytest.raises(InputError, match=r"train\.json: annotations\.0"):
         read_dataset(write(tmp_path, **fault), "train")
+
+
+@pytest.mark.parametrize("spelling", ["Café Sign", " café_sign ", "CAFE\u0301  SIGN"])
+def test_a_name_matches_however_it_was_typed(spelling):
+    assert Labels([spelling, "cafe sign"]).named("café sign").tolist() == [True, False]

@@ -1,9 +1,17 @@
+import json
 from dataclasses import replace
+
+import cv2
+import numpy as np
 
 from landprior_ros.experiments import few_shot
 from landprior_ros.experiments.catalogue import EXPERIMENTS
+from landprior_ros.experiments.fine_grained import TYPES, fine_grained
+from landprior_ros.experiments.naming import naming
 from landprior_ros.experiments.report import Result, tables
 from landprior_ros.experiments.runner import Setup, run
+from landprior_ros.experiments.teaching import teaching
+from tests.support import write_kitti_object
 
 
 def test_an_experiment_runs_and_a_second_time_only_reports(kitti_object, tmp_path):
@@ -27,3 +35,44 @@ def test_a_cell_is_the_mean_and_spread_over_draws():
         "| --- | --- |",
         "| m | 20.0±10.0 / 50.0±0.0 |",
     ]
+
+
+def measures(results, method, setting):
+    return next(r.measures for r in results if (r.method, r.setting) == (method, setting))
+
+
+def test_teaching_scores_the_command_itself(kitti_object, tmp_path):
+    results = list(teaching(Setup(kitti_object, "cars", 1, tmp_path), "car"))
+    eight, two = (measures(results, "auto", f"car from {n} views")["AOS"] for n in (8, 2))
+    assert two > 0.8 * eight > 0
+
+
+def test_a_bank_of_types_finds_the_vehicles(streets, tmp_path):
+    def typed(sample):
+        names = np.array(TYPES)[np.arange(len(sample.labels)) % len(TYPES)]
+        return replace(sample, labels=replace(sample.labels, category=names))
+
+    samples = [typed(sample) for sample in streets]
+    data = write_kitti_object(tmp_path / "set", train=samples[:11], val=samples[11:])
+    results = list(fine_grained(Setup(data, "cars", 1, tmp_path), "hog", "KITTI", "dense"))
+    for level in ("base", "types"):
+        assert measures(results, "dense, from KITTI", f"{level} at 0.5")["AP"] > 50
+
+
+def test_naming_tells_two_plainly_different_classes_apart(tmp_path):
+    rng = np.random.default_rng(0)
+    for split in ("train", "val"):
+        file = {"images": [], "annotations": [], "categories": [{"id": 1, "name": "car"}]}
+        for index in range(12):
+            image, kind = (
+                rng.integers(100, 140, (96, 96, 3), np.uint8),
+                ("red", "striped")[index % 2],
+            )
+            image[24 : 72 : 1 if kind == "red" else 6, 24:72] = (0, 0, 255) if kind == "red" else 0
+            cv2.imwrite(str(tmp_path / f"{split}{index}.png"), image)
+            file["images"].append({"id": index, "file_name": f"{split}{index}.png"})
+            entry = {"image_id": index, "category_id": 1, "bbox": [24, 24, 48, 48]}
+            file["annotations"].append(entry | {"attributes": {"type": kind}})
+        (tmp_path / f"{split}.json").write_text(json.dumps(file))
+    results = list(naming(Setup(tmp_path, "cars", 1, tmp_path), "type"))
+    assert measures(results, "auto", "k=5") == {"accuracy": 100}

@@ -9,6 +9,7 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from vision_msgs.msg import Detection2DArray, LabelInfo
 
+import landprior_ros
 from landprior_ros.messages.camera_info import camera_info
 from landprior_ros.messages.common import header, stamp_of
 from landprior_ros.messages.images import image_message
@@ -95,6 +96,15 @@ def test_bad_input_is_named_and_the_node_goes_on(ros, street):
     assert launch.output.count("data has 1000 bytes") == 1
     assert set_parameter(ros, "threshold", 1).successful
     assert len(camera.ask(good)) == 0
+
+
+def test_a_hog_model_takes_over_in_the_running_node(ros, street):
+    camera, path = Camera(ros), ROOT / "tests/formats/model_1.onnx"
+    ros.launch("cars.launch.py")
+    assert set_parameter(ros, "model", str(path)).successful
+    expected = landprior_ros.load(path)(street[0].image())
+    assert len(expected) > 0
+    assert camera.ask(raw(street[0].image())).xyxy == pytest.approx(expected.xyxy, abs=0.01)
 
 
 def test_a_manager_can_run_the_lifecycle_and_arguments_override_the_file(ros, street, tmp_path):
