@@ -14,6 +14,7 @@ from timing import PEERS, frames, milliseconds
 from vision_msgs.msg import Detection2DArray
 
 import landprior_ros
+from landprior_ros.messages import without_ros
 from landprior_ros.messages.common import header
 from landprior_ros.messages.images import image_message
 from landprior_ros.nodes.messages import make
@@ -71,10 +72,11 @@ def through_the_command(images: list[Image]) -> None:
         for count in (1, 1 + BAG_FRAMES):
             with new_bag(Path(folder, "in.mcap")) as bag:
                 for i in range(count):
+                    stamped = header(without_ros.make, i, "eye")
                     bag.write(
                         "/image",
                         i,
-                        image_message(make, header(make, i, "eye"), images[i % len(images)]),
+                        image_message(without_ros.make, stamped, images[i % len(images)]),
                     )
             started = time.perf_counter()
             subprocess.run(
