@@ -46,19 +46,26 @@ def files_in(folder: Path, suffixes: Iterable[str]) -> list[Path]:
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """A scratch path to write a file or folder to. It becomes `path` only if the block succeeds."""
-    with staged_files(path.parent) as drafts:
-        yield drafts / path.name
+    with _scratch_in(path.parent) as scratch:
+        yield scratch / path.name
+        (scratch / path.name).replace(path)
 
 
 @contextmanager
 def staged_files(folder: Path) -> Iterator[Path]:
     """A scratch folder whose contents move into `folder` only if the block succeeds."""
+    with _scratch_in(folder) as scratch:
+        yield scratch
+        for draft in list(scratch.iterdir()):
+            draft.replace(folder / draft.name)
+
+
+@contextmanager
+def _scratch_in(folder: Path) -> Iterator[Path]:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
             yield Path(scratch)
-            for draft in list(Path(scratch).iterdir()):
-                draft.replace(folder / draft.name)
     except OSError as error:
         place = error.filename2 or folder
         raise InputError(f"{place}: cannot write there: {error.strerror or error}") from error

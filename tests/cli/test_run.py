@@ -58,7 +58,9 @@ def test_a_bags_tf_puts_the_camera_above_the_ground_looking_ahead(landprior, kit
 
 
 def test_an_output_bag_needs_no_definitions_from_outside(landprior, kitti_drive, tmp_path):
-    landprior("run", kitti_drive, "--out", tmp_path / "out.mcap")
+    for _ in range(2):  # the second replaces the first, and neither leaves anything else
+        landprior("run", kitti_drive, "--out", tmp_path / "out.mcap")
+    assert [path.name for path in tmp_path.iterdir()] == ["out.mcap"]
     with AnyReader([tmp_path / "out.mcap"]) as bag:
         counts = {name: topic.msgcount for name, topic in bag.topics.items()}
         _, stamp, data = next(bag.messages(bag.topics["/detections"].connections))
