@@ -84,3 +84,10 @@ def pair_with_easy(labels, found, min_iou=0.7):
     assert len(truth)
     assert (overlap.max(axis=1, initial=0) > min_iou).all()
     return truth, found[overlap.argmax(axis=1)]
+
+
+def assert_headings_agree(found, truth):
+    """Most closely, and all to within a view: cars seen from the side are the least exact."""
+    errors = degrees_apart(found, truth)
+    assert np.median(errors) < 15
+    assert errors.max() < 45

@@ -10,7 +10,7 @@ from landprior_ros.messages.common import stamp_of
 from landprior_ros.messages.without_ros import VISION_MSGS, typestore
 from landprior_ros.nodes.messages import LATCHED, message_class
 from tests.nodes.harness import as_arrays
-from tests.support import FIRST_STAMP, degrees_apart, pair_with_easy
+from tests.support import FIRST_STAMP, assert_headings_agree, pair_with_easy
 
 
 @pytest.mark.parametrize("bag", ["sqlite", "one.mcap"])
@@ -38,8 +38,8 @@ def test_a_bag_through_the_node_gives_the_true_cars(
             part.header == in_2d.header for part in (in_3d, *in_2d.detections, *in_3d.detections)
         )
         truth, found = pair_with_easy(sample.labels, as_arrays(in_2d))
-        assert degrees_apart(found.rotation_y, truth.rotation_y).max() < 20
-        assert degrees_apart(found.alpha, truth.alpha).max() < 20
+        assert_headings_agree(found.rotation_y, truth.rotation_y)
+        assert_headings_agree(found.alpha, truth.alpha)
         assert found.centre_xyz == pytest.approx(truth.centre_xyz, rel=0.15, abs=0.3)
         for a, b in zip(in_2d.detections, in_3d.detections, strict=True):
             assert a.bbox.center.theta == 0

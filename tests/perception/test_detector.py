@@ -11,15 +11,15 @@ import landprior_ros
 from landprior_ros import InputError
 from landprior_ros.perception.image_plane import moved
 from landprior_ros.perception.model_file import find_model
-from tests.support import degrees_apart, pair_with_easy
+from tests.support import assert_headings_agree, pair_with_easy
 
 
 def test_it_finds_cars_their_headings_and_their_places(cars, street):
     for sample in street:
         truth, found = pair_with_easy(sample.labels, cars(sample.image(), sample.camera))
         assert set(found.category) == {"car"}
-        assert degrees_apart(found.alpha, truth.alpha).max() < 20
-        assert degrees_apart(found.rotation_y, truth.rotation_y).max() < 20
+        assert_headings_agree(found.alpha, truth.alpha)
+        assert_headings_agree(found.rotation_y, truth.rotation_y)
         assert found.centre_xyz[:, 2] == pytest.approx(truth.centre_xyz[:, 2], rel=0.15)
         assert found.size_lwh == pytest.approx(truth.size_lwh, rel=0.2)
 
@@ -28,7 +28,7 @@ def test_it_finds_cars_their_headings_and_their_places(cars, street):
 def test_it_answers_in_the_pixels_of_any_image(cars, street, scale):
     image = cv2.resize(street[0].image(), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     truth, found = pair_with_easy(moved(street[0].labels, (scale, scale)), cars(image), 0.65)
-    assert degrees_apart(found.alpha, truth.alpha).max() < 25
+    assert_headings_agree(found.alpha, truth.alpha)
 
 
 def test_a_tall_image_is_not_squeezed(cars, street):
@@ -41,7 +41,7 @@ def test_a_mirrored_view_of_an_array_works(cars, street):
     truth, found = pair_with_easy(
         moved(street[0].labels, (-1, 1), (image.shape[1], 0)), cars(image)
     )
-    assert degrees_apart(found.alpha, truth.alpha).max() < 20
+    assert_headings_agree(found.alpha, truth.alpha)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (7, 3000), (3000, 5), (33, 65), (480, 640)])
