@@ -11,8 +11,6 @@ from landprior_ros.files import read_lines
 from landprior_ros.perception.arrays import Array
 from landprior_ros.perception.camera import Camera
 
-LEFT_COLOUR = 2  # the camera that the labels are drawn on
-
 
 def read_matrix(path: Path, names: tuple[str, ...], shape: tuple[int, int]) -> Array:
     """The matrix stored under any one of `names`."""
@@ -27,9 +25,9 @@ def read_matrix(path: Path, names: tuple[str, ...], shape: tuple[int, int]) -> A
     raise InputError(f"{path}: not a KITTI calibration: it has no {' or '.join(names)} line")
 
 
-def read_camera(path: Path, index: int = LEFT_COLOUR) -> Camera:
-    """The camera of the rectified images."""
-    projection = read_matrix(path, (f"P{index}", f"P_rect_0{index}"), (3, 4))
+def read_camera(path: Path) -> Camera:
+    """The rectified left colour camera, which the labels are drawn on."""
+    projection = read_matrix(path, ("P2", "P_rect_02"), (3, 4))
     try:
         return Camera.from_projection(projection)
     except InputError as error:

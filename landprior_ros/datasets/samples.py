@@ -6,7 +6,8 @@ from pathlib import Path
 from landprior_ros.perception.arrays import Array, Image
 from landprior_ros.perception.camera import Camera
 from landprior_ros.perception.detections import Detections, column
-from landprior_ros.perception.images import read_image
+from landprior_ros.perception.image_plane import moved
+from landprior_ros.perception.images import read_image, shrunk
 
 DONT_CARE = "DontCare"  # a region in which nothing counts, for or against
 
@@ -36,3 +37,10 @@ class Sample:
 
     def image(self) -> Image:
         return read_image(self.source) if isinstance(self.source, Path) else self.source
+
+    def as_seen(self, max_pixels: int) -> tuple[Image, Labels]:
+        """The image and its labels at the size that a detector would see them."""
+        whole = self.image()
+        image = shrunk(whole, max_pixels)
+        scale = image.shape[1] / whole.shape[1], image.shape[0] / whole.shape[0]
+        return image, moved(self.labels, scale)

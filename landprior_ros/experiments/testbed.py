@@ -12,7 +12,7 @@ from landprior_ros.experiments.runner import Setup
 from landprior_ros.learning.bank_graph import Scorer
 from landprior_ros.learning.bootstrap import learn_prior
 from landprior_ros.learning.calibration import calibrated
-from landprior_ros.learning.examples import Bag, draw, shots_of
+from landprior_ros.learning.examples import Bag, bags_among, draw, shots_of
 from landprior_ros.learning.lesson import Lesson
 from landprior_ros.learning.material import Material
 from landprior_ros.learning.model import Model, read_model
@@ -73,8 +73,7 @@ class Classroom:
 
     def draw(self, per_view: int | None, seed: int, views: Collection[str] = VIEWS) -> list[Bag]:
         shots = draw(self._pool, per_view, np.random.default_rng(seed))
-        chosen = {id(shot) for shot in shots if VIEWS[shot.view] in views}
-        return [bag for bag in self._bags if id(self._pool[bag.example]) in chosen]
+        return bags_among(self._bags, self._pool, [s for s in shots if VIEWS[s.view] in views])
 
     def learn(self, bags: Sequence[Bag], method: str, prior: Prior, seed: int) -> Weights:
         if method == SOURCE:

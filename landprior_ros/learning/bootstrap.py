@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from landprior_ros.learning.examples import Shot, draw
+from landprior_ros.learning.examples import Shot, bags_among, draw
 from landprior_ros.learning.lesson import Lesson
 from landprior_ros.learning.material import Material
 from landprior_ros.learning.negatives import Negatives
@@ -32,8 +32,7 @@ def learn_prior(
 
     sources = []
     for _ in progress(range(SOURCES), "source models"):
-        chosen = {id(shot) for shot in draw(pool, PER_VIEW, rng)}
-        drawn = [bag for bag in bags if id(pool[bag.example]) in chosen]
+        drawn = bags_among(bags, pool, draw(pool, PER_VIEW, rng))
         templates = whole.svm.fit(drawn, negatives, Regulariser(), whole.templates)
         sources.append(replace(whole.weights(), templates=templates))
 

@@ -13,7 +13,7 @@ from landprior_ros.evaluation.protocol import UNOCCLUDED, Difficulty
 from landprior_ros.learning.features.interface import ANCHORS, Features
 from landprior_ros.perception import boxes, heads
 from landprior_ros.perception.arrays import Array, Image
-from landprior_ros.perception.image_plane import moved
+from landprior_ros.perception.image_plane import flipped, moved
 from landprior_ros.perception.viewpoint import VIEWS, view_of
 
 LATENT = -1  # the view of an example whose label gives none
@@ -110,12 +110,14 @@ def bags_of(
         crop, own = _crop(image, label, shown)
         bags.append(_bag(crop, own, shot, example, features))
         if mirror:
-            bags.append(
-                _bag(
-                    crop[:, ::-1], moved(own, (-1, 1), (crop.shape[1], 0)), shot, example, features
-                )
-            )
+            bags.append(_bag(*flipped(crop, own), shot, example, features))
     return [bag for bag in bags if len(bag.patches)]
+
+
+def bags_among(bags: Sequence[Bag], pool: Sequence[Shot], drawn: Sequence[Shot]) -> list[Bag]:
+    """Of the bags that were cut from `pool`, those of the shots drawn from it."""
+    chosen = set(map(id, drawn))
+    return [bag for bag in bags if id(pool[bag.example]) in chosen]
 
 
 def _crop(image: Image, label: Labels, height: float) -> tuple[Image, Labels]:

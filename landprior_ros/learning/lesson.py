@@ -22,9 +22,7 @@ from landprior_ros.perception.viewpoint import VIEWS
 FOLDS = 3
 PER_COMPONENT = 10  # examples with no view that it takes to start another template
 GUIDE_BAGS = 3  # how many bags the source's aspect ratio counts for
-CLEARLY_BETTER = (
-    1.08  # times the held-out merit, for a later regulariser to displace an earlier one
-)
+CLEARLY_BETTER = 1.08  # times the held-out merit, to displace an earlier regulariser
 
 
 class Lesson:

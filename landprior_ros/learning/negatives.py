@@ -12,8 +12,7 @@ from landprior_ros.learning.features.interface import ANCHORS, Features, Maps
 from landprior_ros.learning.weights import Weights, sharpened
 from landprior_ros.perception import boxes
 from landprior_ros.perception.arrays import Array
-from landprior_ros.perception.image_plane import moved
-from landprior_ros.perception.images import shrunk
+from landprior_ros.perception.image_plane import flipped
 from landprior_ros.perception.suppression import local_maxima
 from landprior_ros.perception.viewpoint import VIEWS
 
@@ -60,13 +59,9 @@ def backgrounds_of(
 ) -> Iterator[Background]:
     """Each sample as the detector would see it, mirrored where its flag says so."""
     for sample, mirror in showings:
-        whole = sample.image()
-        image = shrunk(whole, max_pixels)
-        labels = moved(
-            sample.labels, (image.shape[1] / whole.shape[1], image.shape[0] / whole.shape[0])
-        )
+        image, labels = sample.as_seen(max_pixels)
         if mirror:
-            image, labels = image[:, ::-1], moved(labels, (-1, 1), (image.shape[1], 0))
+            image, labels = flipped(image, labels)
         yield Background(sample.scene, labels, features.extract(image))
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from landprior_ros.perception.arrays import Image
 from landprior_ros.perception.detections import Rows
 from landprior_ros.perception.viewpoint import mirrored
 
@@ -25,3 +26,8 @@ def moved(objects: Rows, scale: Pair, shift: Pair = (0, 0)) -> Rows:
         centre_xyz=np.full_like(objects.centre_xyz, np.nan),
         rotation_y=np.full_like(objects.rotation_y, np.nan),
     )
+
+
+def flipped(image: Image, objects: Rows) -> tuple[Image, Rows]:
+    """An image and its objects, mirrored left to right."""
+    return image[:, ::-1], moved(objects, (-1, 1), (image.shape[1], 0))

@@ -10,8 +10,7 @@ import numpy as np
 from landprior_ros.datasets.samples import Labels, Sample
 from landprior_ros.perception import boxes
 from landprior_ros.perception.arrays import Array, Image
-from landprior_ros.perception.image_plane import moved
-from landprior_ros.perception.images import shrunk
+from landprior_ros.perception.image_plane import flipped, moved
 from landprior_ros.perception.viewpoint import VIEWS, view_of
 from landprior_ros.training.photometric import recoloured
 from landprior_ros.training.recipe import Recipe
@@ -70,11 +69,7 @@ class Source:
 
 @lru_cache(CACHED_IMAGES)
 def _load(sample: Sample, max_pixels: int) -> Window:
-    """The sample at the size that the detector would see it."""
-    whole = sample.image()
-    image = shrunk(whole, max_pixels)
-    scale = image.shape[1] / whole.shape[1], image.shape[0] / whole.shape[0]
-    return Window(image, moved(sample.labels, scale))
+    return Window(*sample.as_seen(max_pixels))
 
 
 def _cut(
@@ -92,7 +87,7 @@ def _cut(
     scale = np.array([width, height]) / span
     labels = moved(labels, tuple(scale), tuple(-corner * scale))
     if rng.random() < 0.5:
-        pixels, labels = cv2.flip(pixels, 1), moved(labels, (-1, 1), (width, 0))
+        pixels, labels = flipped(pixels, labels)
     return Window(pixels, labels)
 
 
