@@ -8,11 +8,11 @@ ROS := scripts/isolated scripts/ros-env
 
 demo:
 	@scripts/setup cpu
-	@$(ROS) ros2 launch landprior_ros kitti_replay.launch.py "input:=$$INPUT" "video:=$$VIDEO"
+	@$(ROS) ros2 launch landprior_ros kitti_replay.launch.py "input:=$$INPUT" "video:=$$VIDEO" landmarks:=door_handles
 	@echo "The annotated video is $$(realpath "$$VIDEO")"
 
 setup:
-	@scripts/setup cpu,train,test
+	@scripts/setup cpu,train,ray,test
 
 lint: setup
 	.venv/bin/ruff check .

@@ -13,7 +13,7 @@ setup(
     maintainer_email="maintainers@landprior.invalid",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "models/*.onnx"]},
+    package_data={NAME: ["py.typed", "models/*.onnx", "evaluation/report.html"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -22,7 +22,10 @@ setup(
         (f"share/{NAME}/recipes", glob("training/recipes/*.yaml")),
     ],
     install_requires=[
+        "jinja2",
+        "mcap>=1.1",
         "numpy>=1.21",
+        "pillow",
         "onnx>=1.16",
         "opencv-python-headless>=4.6,<5",
         "pydantic>=2.6",
@@ -41,6 +44,7 @@ setup(
         "cpu": ["onnxruntime>=1.18"],
         "gpu": ["onnxruntime-gpu>=1.18"],
         "train": ["torch>=2.9", "timm>=1.0.9", "onnxscript", "safetensors"],
+        "ray": ["ray>=2.30"],
         "test": [
             "pytest>=8,<9",
             "hypothesis",
@@ -53,6 +57,7 @@ setup(
         "console_scripts": [
             f"landprior = {NAME}.cli.main:main",
             f"car_detector = {NAME}.nodes.car_detector:main",
+            f"landmark_locator = {NAME}.nodes.landmark_locator:main",
             f"landprior_replay = {NAME}.nodes.replay:main",
         ]
     },

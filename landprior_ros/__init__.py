@@ -1,4 +1,4 @@
-"""Cars with their viewpoint, on a CPU, with or without ROS 2."""
+"""Cars with their viewpoint, door handles and light switches: on a CPU, with or without ROS 2."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from landprior_ros.perception.detector import Detector
+    from landprior_ros.perception.locator import Locator
 
 __all__ = ["InputError", "load"]
 
@@ -20,14 +21,16 @@ def load(
     threshold: float | None = None,
     threads: int | None = None,
     device: str = "auto",
-) -> Detector:
-    """Load a shipped model by name (`"cars"`) or an `.onnx` file; call the result on an image.
+) -> Detector | Locator:
+    """Load `"cars"`, `"door_handles"`, `"light_switches"` or a file; call the result on an image.
 
     `threshold` defaults to the model's own, and 0 keeps every candidate. `threads` defaults to
-    the physical cores. `device` is `auto`, `cpu`, `cuda` or `tensorrt`.
+    4 at most. `device` is `auto`, `cpu`, `cuda` or `tensorrt`.
     """
     # Imported here so that `landprior --help` does not wait for ONNX Runtime.
     from landprior_ros.perception.detector import Detector
+    from landprior_ros.perception.locator import Locator
     from landprior_ros.perception.model_file import open_model
 
-    return Detector(open_model(model, threads, device), threshold)
+    opened = open_model(model, threads, device)
+    return (Locator if opened.card.kind == "landmarks" else Detector)(opened, threshold)

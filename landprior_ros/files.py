@@ -1,7 +1,10 @@
 """Reading and writing users' files: errors name the file, and a failed write loses nothing."""
 
+import os
 import re
+import shutil
 import tempfile
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +12,7 @@ from pathlib import Path
 from landprior_ros.errors import InputError
 
 MAX_TEXT_BYTES = 1 << 30
+MAX_DEPTH = 3  # of folders in a data set
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -40,13 +44,13 @@ def files_in(folder: Path, suffixes: Iterable[str]) -> list[Path]:
         raise InputError(f"{folder}: no such folder")
     wanted = set(suffixes)
     found = [p for p in folder.iterdir() if p.suffix.lower() in wanted and p.name[0] != "."]
-    return sorted(found, key=lambda p: re.sub(r"\d+", lambda run: run[0].zfill(24), p.name))
+    return sorted(found, key=lambda path: natural_order(path.name))
 
 
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """A scratch path to write a file or folder to. It becomes `path` only if the block succeeds."""
-    with _scratch_in(path.parent) as scratch:
+    with _scratch_in(path.parent, _draft_prefix(path)) as scratch:
         yield scratch / path.name
         (scratch / path.name).replace(path)
 
@@ -54,17 +58,27 @@ def staged(path: Path) -> Iterator[Path]:
 @contextmanager
 def staged_files(folder: Path) -> Iterator[Path]:
     """A scratch folder whose contents move into `folder` only if the block succeeds."""
-    with _scratch_in(folder) as scratch:
+    with _scratch_in(folder, _draft_prefix(folder)) as scratch:
         yield scratch
         for draft in list(scratch.iterdir()):
             draft.replace(folder / draft.name)
 
 
+def remove_drafts(path: Path) -> None:
+    """What killed writers of `path` left behind."""
+    for draft in path.parent.glob(f"{_draft_prefix(path)}*"):
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _draft_prefix(path: Path) -> str:
+    return f".partial-{zlib.crc32(os.fsencode(path.name)):08x}-"
+
+
 @contextmanager
-def _scratch_in(folder: Path) -> Iterator[Path]:
+def _scratch_in(folder: Path, prefix: str) -> Iterator[Path]:
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
+        with tempfile.TemporaryDirectory(prefix=prefix, dir=folder) as scratch:
             yield Path(scratch)
     except OSError as error:
         place = error.filename2 or folder
@@ -82,3 +96,17 @@ def check_output(out: Path, *inputs: Path) -> None:
 def check_suffix(out: Path, *suffixes: str) -> None:
     if out.suffix.lower() not in suffixes or out.is_dir():
         raise InputError(f"{out}: the output is a file whose name ends in {' or '.join(suffixes)}")
+
+
+def natural_order(name: str) -> str:
+    """A sort key under which `2` comes before `10`."""
+    return re.sub(r"\d+", lambda run: run[0].zfill(24), name)
+
+
+def files_under(folder: Path, suffixes: Iterable[str]) -> list[Path]:
+    """As `files_in`, and in the visible folders down to MAX_DEPTH."""
+    found, level = [], [folder]
+    for _ in range(MAX_DEPTH + 1):
+        found += [path for parent in level for path in files_in(parent, suffixes) if path.is_file()]
+        level = sorted(p for parent in level for p in parent.glob("[!._]*/") if p.is_dir())
+    return found

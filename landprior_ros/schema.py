@@ -12,7 +12,6 @@ from landprior_ros.errors import InputError
 from landprior_ros.files import read_text
 
 Model = TypeVar("Model", bound=BaseModel)
-MAX_PROBLEMS_SHOWN = 5
 
 
 def parse_json(schema: type[Model], text: str, origin: str) -> Model:
@@ -26,8 +25,12 @@ def validate(schema: type[Model], values: object, origin: str) -> Model:
 
 
 def read_yaml(schema: type[Model], path: Path) -> Model:
-    with _explained(str(path)):
-        return schema.model_validate(yaml.safe_load(read_text(path)))
+    return validate(schema, parse_yaml(read_text(path), str(path)), str(path))
+
+
+def parse_yaml(text: str, origin: str) -> object:
+    with _explained(origin):
+        return yaml.safe_load(text)
 
 
 @contextmanager
@@ -37,8 +40,8 @@ def _explained(origin: str) -> Iterator[None]:
     except yaml.YAMLError as error:
         raise InputError(f"{origin}: not valid YAML: {' '.join(str(error).split())}") from error
     except ValidationError as error:
-        problems = [
+        problems = (
             f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
-            for problem in error.errors()[:MAX_PROBLEMS_SHOWN]
-        ]
-        raise InputError(f"{origin}: {'; '.join(problems)}") from error
+            for problem in error.errors()
+        )
+        raise InputError(*(f"{origin}: {problem}" for problem in problems)) from error

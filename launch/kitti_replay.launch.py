@@ -6,7 +6,13 @@ ros2 launch landprior_ros kitti_replay.launch.py input:=2011_09_26_drive_0009_sy
 from launch import LaunchDescription
 from launch_ros.actions import Node
 
-from landprior_ros.nodes.launching import Values, car_detector, description, node
+from landprior_ros.nodes.launching import (
+    Values,
+    car_detector,
+    cars_and_landmarks,
+    description,
+    node,
+)
 
 
 def nodes(values: Values) -> list[Node]:
@@ -17,8 +23,12 @@ def nodes(values: Values) -> list[Node]:
         "delay": float,
         "loop": bool,
         "video": str,
+        "landmarks": str,
     }
-    replay = node("landprior_replay", values, parameters, files=[], essential=True)
+    replay = node("landprior_replay", values, parameters, essential=True)
+    if values["landmarks"]:
+        own = {"model": values["landmarks"], "params_file": ""}
+        return [*cars_and_landmarks(values, values | own, essential=True), replay]
     return [car_detector(values, essential=True), replay]
 
 
@@ -26,6 +36,7 @@ def generate_launch_description() -> LaunchDescription:
     return description(
         nodes,
         input=("rendered", "A KITTI drive or sequence, a bag, a video or a folder of images."),
+        landmarks=("", "A landmark model, such as door_handles, to run beside the detector."),
         topic=("", "The image topic, if the bag has several."),
         rate=("1.0", "Speed, as a multiple of real time."),
         delay=("2.0", "Seconds for other nodes to connect before the first frame."),

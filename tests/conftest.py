@@ -63,3 +63,13 @@ def landprior(monkeypatch, capsys):
         return str(ended.value.code) if fails else capsys.readouterr().out
 
     return run
+
+
+@pytest.fixture(scope="session")
+def handles():
+    return landprior_ros.load("door_handles")
+
+
+@pytest.fixture(scope="session")
+def switches():
+    return landprior_ros.load("light_switches")

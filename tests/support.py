@@ -1,6 +1,9 @@
 """Rendered data in KITTI's layouts, and comparisons with ground truth."""
 
 import os
+import re
+import shlex
+import struct
 from pathlib import Path
 
 import cv2
@@ -8,6 +11,7 @@ import numpy as np
 import pytest
 
 from landprior_ros.evaluation.protocol import EASY
+from landprior_ros.messages.common import header
 from landprior_ros.perception import boxes
 from landprior_ros.perception.viewpoint import wrap
 from landprior_ros.scene.street import CAMERA
@@ -91,3 +95,45 @@ def assert_headings_agree(found, truth):
     errors = degrees_apart(found, truth)
     assert np.median(errors) < 15
     assert errors.max() < 45
+
+
+DEPTH_FORMS = (
+    "16UC1",
+    "32FC1",
+    "16UC1 big",
+    "32FC1 big",
+    "16UC1; compressedDepth png",
+    "32FC1; compressedDepth",
+)
+
+
+def depth_message(make, metres, form, stamp_ns=0):
+    stamped, known = header(make, stamp_ns, "eye"), np.where(np.isfinite(metres), metres, 0)
+    millimetres = (1000 * known).round().astype(np.uint16)
+    if "compressed" in form:
+        a, b = 10100.0, -1009.0  # compressed_depth_image_transport's, for a range of 10 m
+        inverse = np.where(known > 0, a / np.maximum(known, 0.2) + b, 0).round().astype(np.uint16)
+        png = cv2.imencode(".png", inverse if "32F" in form else millimetres)[1].ravel()
+        data = np.r_[np.frombuffer(struct.pack("<iff", 0, a, b), np.uint8), png]
+        return make("sensor_msgs/CompressedImage", header=stamped, format=form, data=data)
+    values, big = metres.astype(np.float32) if "32F" in form else millimetres, "big" in form
+    rows = np.pad((values.byteswap() if big else values).view(np.uint8), [(0, 0), (0, 3 * big)])
+    size = {"height": len(rows), "width": metres.shape[1], "step": rows.shape[1]}
+    return make(
+        "sensor_msgs/Image",
+        header=stamped,
+        encoding=form[:5],
+        is_bigendian=int(big),
+        data=rows.ravel(),
+        **size,
+    )
+
+
+def tutorial_commands(page, *names):
+    """The words of each `landprior` command of these names in a page of the docs."""
+    lines = re.findall(
+        r"^landprior (.*)", (ROOT / "docs" / page).read_text().replace("\\\n", ""), re.MULTILINE
+    )
+    return [
+        words for words in (shlex.split(line, comments=True) for line in lines) if words[0] in names
+    ]

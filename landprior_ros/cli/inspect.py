@@ -5,11 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from landprior_ros.cli.options import MODELS
 from landprior_ros.files import staged_files
 
 
 def inspect(
-    model: Annotated[str, Argument(help="`cars` or an .onnx file.")],
+    model: Annotated[str, Argument(help=MODELS)],
     out: Annotated[
         Path | None, Option(help="A folder.  [default: MODEL's name, _pictures]")
     ] = None,
@@ -17,13 +18,18 @@ def inspect(
         tuple[int, int, int] | None, Option(metavar="VIEW ROW COLUMN", help="The reference cell.")
     ] = None,
 ) -> None:
-    """Print a model's card, and draw its templates and its prior.
+    """Print a model's card, and draw a detector's templates and prior.
 
     Example: landprior inspect cars --out pictures
     """
-    from landprior_ros.learning.model import read_model
+    from landprior_ros.learning.model import UNTAUGHT, read_model
     from landprior_ros.learning.pictures import prior_picture, template_picture
+    from landprior_ros.perception.model_file import open_model
 
+    card = None if model.casefold() in UNTAUGHT else open_model(model, 1, "cpu").card
+    if card and card.kind != "detector":
+        print(card.describe())
+        return
     opened, out = read_model(model), out or Path(f"{Path(model).stem}_pictures")
     print(opened.card.describe())
     pictures = {"templates.png": template_picture(opened)} if opened.bank else {}

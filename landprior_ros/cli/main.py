@@ -9,13 +9,13 @@ import typer
 from landprior_ros.cli.evaluate import evaluate
 from landprior_ros.cli.experiment import experiment
 from landprior_ros.cli.inspect import inspect
-from landprior_ros.cli.run import kitti_to_bag, run
+from landprior_ros.cli.run import frames, kitti_to_bag, run
 from landprior_ros.cli.teach import prior, teach
-from landprior_ros.cli.train import train
+from landprior_ros.cli.train import check, train
 from landprior_ros.errors import InputError
 
 app = typer.Typer(
-    help="Cars with their viewpoint: run, evaluate, train and teach models, with no ROS needed.",
+    help="Cars with their viewpoint, handles and switches: run, evaluate, train and teach models.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -24,6 +24,8 @@ app = typer.Typer(
 )
 app.command()(run)
 app.command("eval")(evaluate)
+app.command()(frames)
+app.command()(check)
 app.command()(train)
 app.command()(teach)
 app.command()(prior)

@@ -6,3 +6,7 @@ from typer import Option
 
 Threads = Annotated[int | None, Option(help="CPU threads.  [default: up to 4]")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or tensorrt.")]
+Ray = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Spread the work over Ray: `local`, or a cluster.")
+]
+MODELS = "cars, door_handles, light_switches or an .onnx file."

@@ -1,50 +1,79 @@
-"""`landprior run` and `landprior kitti-to-bag`."""
+"""`landprior run`, `landprior frames` and `landprior kitti-to-bag`."""
 
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
-from landprior_ros import load
-from landprior_ros.cli.options import Device, Threads
+from landprior_ros.cli.options import MODELS, Device, Ray, Threads
 from landprior_ros.errors import InputError
 from landprior_ros.files import check_output
 
-if TYPE_CHECKING:
-    from landprior_ros.streams.run import Reading
-
 INPUTS = "An image, a folder, a video, a KITTI drive or sequence, a bag, or `rendered`."
+OUTPUTS = ".jsonl, .mcap, .mp4, .json (COCO), or a folder for KITTI result files."
+FORMATS = ("jsonl", "mcap", "mp4", "json")
+Topic = Annotated[str | None, Option(help="The image topic, if the bag has several.")]
 
 
 def run(
-    source: Annotated[Path, Argument(metavar="INPUT", help=INPUTS)],
-    out: Annotated[Path, Option(help=".jsonl, .mcap, .mp4, or a folder for KITTI result files.")],
+    sources: Annotated[list[Path], Argument(metavar="INPUT...", help=INPUTS)],
+    out: Annotated[Path, Option(help=f"{OUTPUTS} For several inputs, a folder.")],
     model: Annotated[
-        list[str] | None, Option(help="`cars` (the default) or an .onnx file; may be repeated.")
+        list[str] | None, Option(help=f"{MODELS} May be repeated.  [default: cars]")
     ] = None,
     calib: Annotated[
         Path | None, Option(help="A ROS .yaml, a KITTI .txt or a folder of those.")
     ] = None,
     threshold: Annotated[float | None, Option(help="Lowest score.  [default: the model's]")] = None,
-    topic: Annotated[str | None, Option(help="The image topic, if the bag has several.")] = None,
+    topic: Topic = None,
+    depth: Annotated[
+        str | None, Option(help="A bag's depth topic, or a 16-bit PNG, or a folder of those.")
+    ] = None,
+    track: Annotated[bool, Option(help="Follow objects through a drive, a video or a bag.")] = True,
+    form: Annotated[
+        str | None,
+        Option("--format", help=f"For several inputs: {', '.join(FORMATS)}.  [default: jsonl]"),
+    ] = None,
+    ray: Ray = None,
     threads: Threads = None,
     device: Device = "auto",
 ) -> None:
-    """Detect objects in every frame of an input.
+    """Find objects and landmarks in every frame of one input, or of many.
 
-    Example: landprior run drive.mcap --model cars --out cars.mp4
+    Example: landprior run drive.mcap --model cars --model door_handles --out handles.mp4
     """
-    from landprior_ros.streams.calibration import calibrated
-    from landprior_ros.streams.inputs import open_input
-    from landprior_ros.streams.run import detect_all
+    from landprior_ros.streams.fleet import run_all
+    from landprior_ros.streams.run import Run
 
-    check_output(out, source)
-    stream = open_input(source, topic)
-    detectors = [
-        load(name, threshold=threshold, threads=threads, device=device)
-        for name in model or ["cars"]
-    ]
-    _conclude(detect_all(calibrated(stream, calib) if calib else stream, detectors, out), out)
+    threads = threads or (1 if ray else None)
+    job = Run(model or ["cars"], threshold, calib, topic, depth, track, threads, device)
+    if len(sources) == 1 and not (ray or form):
+        _conclude(*job(sources[0], out), out)
+        return
+    form = (form or FORMATS[0]).lower().lstrip(".")
+    if form not in FORMATS or out.is_file() or out.suffix.lower()[1:] in FORMATS:
+        raise InputError(
+            f"for several inputs, --out is a folder and --format one of {', '.join(FORMATS)}"
+        )
+    run_all(job, sources, out, f".{form}", ray)
+    print(f"the results are in {out}")
+
+
+def frames(
+    source: Annotated[Path, Argument(metavar="INPUT", help=INPUTS)],
+    out: Annotated[Path, Option(help="The folder for the JPEG files.")],
+    count: Annotated[int, Option(min=1, max=100_000, help="How many frames.")] = 50,
+    topic: Topic = None,
+) -> None:
+    """Take sharp, well-spread frames from a bag or a video, for labelling.
+
+    Example: landprior frames robot.mcap --count 60 --out to_label
+    """
+    from landprior_ros.streams.inputs import open_input
+    from landprior_ros.streams.picking import write_frames
+
+    _conclude(write_frames(partial(open_input, source, topic), count, out), 0, out)
 
 
 def kitti_to_bag(
@@ -59,10 +88,10 @@ def kitti_to_bag(
     from landprior_ros.streams.run import write_bag
 
     check_output(out, drive)
-    _conclude(write_bag(open_input(drive), out), out)
+    _conclude(*write_bag(open_input(drive), out), out)
 
 
-def _conclude(reading: "Reading", out: Path) -> None:
-    print(f"wrote {reading.good} frames to {out}")
-    if reading.bad:
-        raise InputError(f"{reading.bad} more could not be read; see above")
+def _conclude(good: int, bad: int, out: Path) -> None:
+    print(f"wrote {good} frames to {out}")
+    if bad:
+        raise InputError(f"{bad} more could not be read; see above")

@@ -15,9 +15,7 @@ from landprior_ros.perception.names import canonical
 if TYPE_CHECKING:
     from landprior_ros.learning.material import Material
 
-Examples = Annotated[
-    Path, Argument(help="A KITTI or COCO data set (its train part), or `rendered`.")
-]
+Examples = Annotated[Path, Argument(help="A labelled data set (its train part), or `rendered`.")]
 Base = Annotated[
     str, Option("--from", help="`cars`, an .onnx file, or a blank `hog` or `hog_parts`.")
 ]

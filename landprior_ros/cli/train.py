@@ -1,4 +1,4 @@
-"""`landprior train`."""
+"""`landprior train` and `landprior check`."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -6,35 +6,67 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from landprior_ros.errors import InputError
+from landprior_ros.errors import missing_extra
 from landprior_ros.files import check_suffix
 
 
 def train(
-    recipe: Annotated[Path, Argument(help="A YAML file, such as training/recipes/cars.yaml.")],
+    recipe: Annotated[Path, Argument(help="A YAML file, or a shipped recipe's name.")],
     data: Annotated[list[Path], Option(help="A labelled data set. Repeat it to mix in others.")],
     out: Annotated[
         Path | None, Option(help="The model file.  [default: RECIPE's name, .onnx]")
+    ] = None,
+    start: Annotated[
+        str | None, Option("--from", help="A landmark model or a .checkpoint to start from.")
+    ] = None,
+    changes: Annotated[
+        list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change a recipe's setting.")
     ] = None,
     device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
 ) -> None:
     """Train a model from a recipe. Run the same command again to resume.
 
-    Example: landprior train training/recipes/cars.yaml --data kitti/object --out my_cars.onnx
+    Example: landprior train room_door_handles --data my_labels --from light_switches
     """
     from tqdm.contrib.logging import logging_redirect_tqdm
 
-    from landprior_ros.schema import read_yaml
-    from landprior_ros.training.recipe import Recipe
+    from landprior_ros.training.recipe import read_recipe
 
-    settings, out = read_yaml(Recipe, recipe), out or Path(f"{recipe.stem}.onnx")
+    settings, out = read_recipe(recipe, changes or []), out or Path(f"{recipe.stem}.onnx")
     check_suffix(out, ".onnx")
-    if not all(map(find_spec, ("torch", "timm", "onnxscript"))):
-        raise InputError(
-            'training needs torch and timm; in the checkout, run: pip install ".[train]"'
-        )
+    require_training()
     from landprior_ros.training.pipeline import train
 
     with logging_redirect_tqdm():
-        card = train(settings, data, out, device)
-    print(f"wrote {out}", card.describe(), sep="\n")
+        card = train(settings, data, out, device, start)
+    if card:
+        print(f"wrote {out}", card.describe(), sep="\n")
+
+
+def check(
+    data: Annotated[Path, Argument(help="A labelled data set.")],
+    sheet: Annotated[
+        Path | None, Option(help="A .jpg to write, of labels drawn on images.")
+    ] = None,
+    split: Annotated[str, Option(help="Which part of the data set.")] = "train",
+) -> None:
+    """Count a data set's labels, and list all its problems.
+
+    Example: landprior check my_labels --sheet labels.jpg
+    """
+    from landprior_ros.datasets.formats import read_dataset
+    from landprior_ros.datasets.overview import check_images, counts, write_sheet
+    from landprior_ros.files import check_output
+
+    samples = read_dataset(data, split)
+    check_images(samples)
+    print(counts(samples))
+    if sheet:
+        check_suffix(sheet, ".jpg", ".jpeg")
+        check_output(sheet, *(Path(sample.origin) for sample in samples))
+        write_sheet(samples, sheet)
+
+
+def require_training() -> None:
+    if not all(map(find_spec, ("torch", "timm", "onnxscript"))):
+        raise missing_extra("training", "train")

@@ -1,32 +1,80 @@
 """Recognising a data set's format."""
 
-import re
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from landprior_ros.datasets.coco import read_coco
+from landprior_ros.datasets.cub import read_cub
+from landprior_ros.datasets.cvat import read_cvat
+from landprior_ros.datasets.holdout import with_scenes
 from landprior_ros.datasets.kitti_object import frames_folder, read_kitti_object
+from landprior_ros.datasets.kitti_tracking import read_sequence, sequence_files
+from landprior_ros.datasets.kitti_tracklets import read_tracklets, tracklet_files
+from landprior_ros.datasets.labelme import read_labelme
+from landprior_ros.datasets.lsp import read_lsp
 from landprior_ros.datasets.samples import Sample
-from landprior_ros.errors import InputError
-from landprior_ros.files import files_in
+from landprior_ros.datasets.shapes import Pictures
+from landprior_ros.datasets.sheet import read_sheet
+from landprior_ros.datasets.splits import of_split, split_name, split_of
+from landprior_ros.datasets.yolo import description_in, read_yolo
+from landprior_ros.errors import InputError, Problems
+from landprior_ros.files import files_under, read_text
+
+FORMATS = "KITTI, COCO, YOLO with its data.yaml, CVAT, LabelMe, CSV, LSP or CUB"
+ONE_FILE = {".json": read_coco, ".xml": read_cvat, ".csv": read_sheet, ".tsv": read_sheet}
+
+Reading = Callable[[], list[Sample]]
 
 
 def read_dataset(path: Path, split: str) -> list[Sample]:
     """The samples of one split, or all of them where the data set is not split."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    files = files_in(path, [".json"]) if path.is_dir() else [path]
-    of_split = [file for file in files if split.casefold() in file.stem.casefold()]
-    # A folder's only file holds everything, unless its name says that it is another split.
-    unsplit = [
-        f for f in files if f == path or not re.search("train|val|test", f.stem, re.IGNORECASE)
-    ]
-    coco = of_split or unsplit
-    if frames := frames_folder(path):
-        samples = read_kitti_object(path, frames, split)
-    elif len(coco) == 1:
-        samples = read_coco(coco[0])
-    else:
-        raise InputError(f"{path}: found neither KITTI's label_2 folder nor COCO's {split}.json")
+    samples, split = [], split_name(split)
+    with Problems() as problems:
+        for reading in _readings(path, split):
+            with problems.noted():
+                samples += reading()
+    samples = [sample for sample in samples if sample.split in (split, "")]
     if not samples:
         raise InputError(f"{path}: no labelled images in the {split} split")
-    return samples
+    return with_scenes(samples)
+
+
+def _readings(path: Path, split: str) -> Iterable[Reading]:
+    if frames := frames_folder(path):
+        return [partial(read_kitti_object, path, frames, split)]
+    if files := sequence_files(path):
+        return [partial(read_sequence, file) for file in files]
+    if files := tracklet_files(path):
+        return [partial(read_tracklets, file) for file in files]
+    if (path / "joints.mat").exists():
+        return [partial(read_lsp, path, split)]
+    if (path / "parts/part_locs.txt").exists():
+        return [partial(read_cub, path, split)]
+    root = path if path.is_dir() else path.parent
+    described = path.is_dir() or path.suffix.lower() in (".yaml", ".yml")
+    if described and (description := description_in(root)):
+        return [partial(read_yolo, root, description, split)]
+
+    files = files_under(path, ONE_FILE) if path.is_dir() else [path]
+    pictures = Pictures(root)
+    if drawn := [file for file in files if _is_labelme(file)]:
+        parts = [(file, split_of(file.parent / "_", root)) for file in drawn]
+        return [partial(_labelme, file, pictures, own) for file, own in parts if own in (split, "")]
+    if not files or files[0].suffix.lower() not in ONE_FILE:
+        raise InputError(f"{path}: found no labels as {FORMATS}")
+    chosen = of_split(files, root, split) if path.is_dir() else [(path, "")]
+    if len(chosen) > 1:
+        names = ", ".join(file.relative_to(root).as_posix() for file, _ in chosen[:5])
+        raise InputError(f"{path}: holds several label files; give one of them: {names}")
+    return [partial(ONE_FILE[file.suffix.lower()], file, own) for file, own in chosen]
+
+
+def _is_labelme(path: Path) -> bool:
+    return path.suffix.lower() == ".json" and '"imagePath"' in read_text(path)
+
+
+def _labelme(path: Path, pictures: Pictures, split: str) -> list[Sample]:
+    return [read_labelme(path, pictures, split)]

@@ -32,3 +32,15 @@ def read_camera(path: Path) -> Camera:
         return Camera.from_projection(projection)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def read_motion(path: Path) -> Array:
+    """A raw drive's rigid motion, 3×4."""
+    return np.c_[read_matrix(path, ("R",), (3, 3)), read_matrix(path, ("T",), (3, 1))]
+
+
+def scanner_to_camera(camera: Camera, rectification: Array, to_reference: Array) -> Array:
+    """3×4, from the laser scanner's frame into this camera's own."""
+    motion = rectification @ to_reference
+    motion[:, 3] -= camera.origin
+    return motion

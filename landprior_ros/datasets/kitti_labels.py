@@ -1,13 +1,14 @@
 """KITTI's label and result files: one object a line."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from landprior_ros.datasets.samples import Labels
-from landprior_ros.errors import InputError
+from landprior_ros.errors import InputError, Problems
 from landprior_ros.files import read_lines
 from landprior_ros.perception.arrays import Array
 from landprior_ros.perception.camera import Camera
@@ -23,13 +24,23 @@ MAX_OBJECTS = 5000  # in one file
 
 def read_labels(path: Path, camera: Camera | None = None, scored: bool = False) -> Labels:
     """A label file, or with `scored` a result file. A camera moves places into its own frame."""
-    names, rows = [], []
-    for place, line in read_lines(path):
-        name, *values = split_fields(line)
-        names.append(name)
-        rows.append(_parse_values(place, values, scored))
-        if len(rows) > MAX_OBJECTS:
-            raise InputError(f"{path}: more than the limit of {MAX_OBJECTS} objects")
+    lines = [
+        (place, split_fields(line)) for place, line in islice(read_lines(path), MAX_OBJECTS + 1)
+    ]
+    if len(lines) > MAX_OBJECTS:
+        raise InputError(f"{path}: more than the limit of {MAX_OBJECTS} objects")
+    return labels_from(lines, camera, scored)
+
+
+def labels_from(
+    lines: Sequence[tuple[str, list[str]]], camera: Camera | None, scored: bool = False
+) -> Labels:
+    """From the place and the fields of each line."""
+    names, rows = [fields[0] for _, fields in lines if fields], []
+    with Problems() as problems:
+        for place, fields in lines:
+            with problems.noted():
+                rows.append(_parse_values(place, fields[1:], scored))
     table = np.reshape(rows, (-1, len(COLUMNS)))
     size_lwh = np.where(table[:, [9, 8, 7]] > 0, table[:, [9, 8, 7]], np.nan)
     labels = Labels(
@@ -80,6 +91,12 @@ def parse_numbers(place: str, names: Iterable[str], fields: Iterable[str]) -> li
     return numbers
 
 
+def check_alpha(place: str, alpha: float) -> float:
+    if alpha != NO_ANGLE and abs(alpha) > 3 * math.pi:
+        raise InputError(f"{place}: alpha is {alpha:g}; give radians, or -10 for unknown")
+    return math.nan if alpha == NO_ANGLE else alpha
+
+
 def _parse_values(place: str, fields: list[str], scored: bool) -> list[float]:
     values = parse_numbers(place, COLUMNS, fields)
     if len(fields) != len(COLUMNS) and (scored or len(fields) != len(COLUMNS) - 1):
@@ -88,8 +105,7 @@ def _parse_values(place: str, fields: list[str], scored: bool) -> list[float]:
     left, top, right, bottom = values[3:7]
     if right < left or bottom < top:
         raise InputError(f"{place}: the box ends before it starts; give left, top, right, bottom")
-    if values[2] != NO_ANGLE and abs(values[2]) > 3 * math.pi:
-        raise InputError(f"{place}: alpha is {values[2]:g}; give radians, or -10 for unknown")
+    check_alpha(place, values[2])
     return values if scored else [*values[:14], 1.0]
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from landprior_ros.datasets.kitti_calibration import read_camera
 from landprior_ros.datasets.kitti_labels import read_labels, split_fields
 from landprior_ros.datasets.samples import Sample
-from landprior_ros.errors import InputError
+from landprior_ros.datasets.splits import split_name
+from landprior_ros.errors import InputError, Problems
 from landprior_ros.files import files_in, read_lines
 from landprior_ros.perception.images import IMAGE_SUFFIXES
 
@@ -27,18 +28,25 @@ def read_kitti_object(root: Path, frames: Path, split: str) -> list[Sample]:
     lists = by_stem(root / "ImageSets") or by_stem(root.parent / "ImageSets")
     drives = _read_drives(lists.pop("drives")) if "drives" in lists else {}
     samples = []
-    for name in _read_split(root, lists, split, labels) if lists else labels:
-        camera = read_camera(calibrations[name]) if name in calibrations else None
-        image = images.get(name, frames / "image_2" / f"{name}.png")  # scoring results needs none
-        scene = drives.get(name, name)
-        samples.append(Sample(name, image, read_labels(labels[name], camera), scene, camera))
+    with Problems() as problems:
+        for name in _read_split(root, lists, split, labels) if lists else labels:
+            with problems.noted():
+                camera = read_camera(calibrations[name]) if name in calibrations else None
+                image = images.get(name, frames / "image_2" / f"{name}.png")  # results need none
+                own, scene = (
+                    read_labels(labels[name], camera),
+                    drives.get(name, name if lists else ""),
+                )
+                samples.append(
+                    Sample(name, image, own, scene, camera, split=split if lists else "")
+                )
     return samples
 
 
 def _read_split(
     root: Path, lists: dict[str, Path], split: str, labels: dict[str, Path]
 ) -> list[str]:
-    path = {name.casefold(): path for name, path in lists.items()}.get(split.casefold())
+    path = {split_name(name): path for name, path in lists.items()}.get(split)
     if path is None:
         raise InputError(f"{root}: no split called {split!r}; ImageSets has {', '.join(lists)}")
     names = []

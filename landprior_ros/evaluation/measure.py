@@ -8,7 +8,7 @@ from landprior_ros.evaluation.frames import with_detections
 from landprior_ros.evaluation.protocol import HARD, Task
 from landprior_ros.evaluation.ranking import rank
 from landprior_ros.perception.detector import Detector
-from landprior_ros.perception.model_card import ModelCard
+from landprior_ros.perception.model_card import DetectorCard
 from landprior_ros.perception.model_file import open_bytes
 
 log = logging.getLogger(__name__)
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 MIN_HITS = 10  # fewer say too little about a threshold
 
 
-def measured_card(model: bytes, unseen: Sequence[Sample]) -> ModelCard:
+def measured_card(model: bytes, unseen: Sequence[Sample]) -> DetectorCard:
     """The model's card, completed on samples that it was not trained on."""
     detector = Detector(open_bytes(model, "the new model"), threshold=0)
     frames, categories = with_detections(unseen, detector), []

@@ -26,7 +26,7 @@ def naming(setup: Setup, attribute: str) -> Iterator[Result]:
     train, val = (
         [
             Shot(sample, sample.labels[0])
-            for sample in read_coco(setup.data / f"{split}.json", attribute)
+            for sample in read_coco(setup.data / f"{split}.json", split, attribute)
         ]
         for split in ("train", "val")
     )

@@ -2,11 +2,9 @@
 
 import hashlib
 import json
-import multiprocessing
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import cv2
@@ -18,6 +16,7 @@ from landprior_ros.experiments.report import Result, plot, tables
 from landprior_ros.files import staged
 from landprior_ros.learning.model import read_model
 from landprior_ros.progress import progress
+from landprior_ros.spread import outcomes
 
 
 @dataclass(frozen=True)
@@ -54,14 +53,18 @@ class Experiment:
     plotted: str  # the measure
 
 
-def run(name: str, experiment: Experiment, setup: Setup, workers: int) -> str:
+def run(
+    name: str, experiment: Experiment, setup: Setup, workers: int, ray: str | None = None
+) -> str:
     """Write the experiment's tables and its plot, and return the tables."""
     setup.split("val")  # fail here, once, and not in every worker
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-        jobs = [pool.submit(_run_job, name, experiment, setup, a) for a in experiment.arguments]
-        for job in progress(as_completed(jobs), name, len(jobs)):
-            job.result()
-    results = [Result(*row) for job in jobs for row in json.loads(job.result())]
+    work, done = partial(_run_job, name, experiment, setup), {}
+    jobs = outcomes(work, experiment.arguments, ray, workers)
+    for arguments, outcome in progress(jobs, name, len(experiment.arguments)):
+        if isinstance(outcome, Exception):
+            raise outcome
+        done[arguments] = json.loads(outcome)
+    results = [Result(*row) for arguments in experiment.arguments for row in done[arguments]]
     caption = f"{experiment.caption} Mean ± standard deviation over {setup.draws} draws."
     text = "\n\n".join([f"# {name}", caption, f"![]({name}.png)", tables(results)])
     with staged(setup.out / f"{name}.md") as draft:
@@ -71,7 +74,7 @@ def run(name: str, experiment: Experiment, setup: Setup, workers: int) -> str:
     return text
 
 
-def _run_job(name: str, experiment: Experiment, setup: Setup, arguments: tuple[str, ...]) -> bytes:
+def _run_job(name: str, experiment: Experiment, setup: Setup, *arguments: str) -> bytes:
     cv2.setNumThreads(0)
     with threadpool_limits(1):
         return setup.kept(

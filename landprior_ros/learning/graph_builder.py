@@ -34,9 +34,13 @@ class Builder:
         return add
 
     def constant(self, value: Any) -> Tensor:
-        array, name = np.asarray(value), f"{self._scope}/constant{len(self._constants)}"
-        array = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
-        self._constants.append(numpy_helper.from_array(array, name))
+        array = np.asarray(value)
+        return self.exactly(array.astype(np.float32 if array.dtype.kind == "f" else np.int64))
+
+    def exactly(self, value: Any) -> Tensor:
+        """A constant of the value's own type."""
+        name = f"{self._scope}/constant{len(self._constants)}"
+        self._constants.append(numpy_helper.from_array(np.asarray(value), name))
         return name
 
     def side(self, tensor: Tensor, axis: int) -> Tensor:

@@ -25,7 +25,7 @@ from landprior_ros.perception.model_card import (
     DEFAULT_MAX_PIXELS,
     METADATA_KEY,
     Category,
-    ModelCard,
+    DetectorCard,
 )
 from landprior_ros.perception.model_file import MAX_MODEL_BYTES, find_model, open_bytes
 from landprior_ros.perception.names import canonical
@@ -38,7 +38,7 @@ MAX_CATEGORIES = 200
 @dataclass(frozen=True, eq=False)
 class Model:
     features: Features
-    card: ModelCard
+    card: DetectorCard
     bank: tuple[Weights, ...] = ()  # in the order of the card's categories
     prior: Prior | None = None
 
@@ -106,11 +106,14 @@ def read_model(name: str | Path, threads: int | None = None) -> Model:
     if (kind := str(name).casefold()) in UNTAUGHT:
         pyramid = hog_pyramid(ROOT_MARGINS, PART_MARGINS if kind == "hog_parts" else None)
         features = (HogParts if kind == "hog_parts" else Hog)(pyramid, threads)
-        return Model(features, ModelCard(features=features.kind, max_pixels=DEFAULT_MAX_PIXELS))
+        return Model(features, DetectorCard(features=features.kind, max_pixels=DEFAULT_MAX_PIXELS))
 
     path = find_model(name)
     data = read_bytes(path, MAX_MODEL_BYTES)
-    card, stored = open_bytes(data, str(path), 1, "cpu").card, onnx.load_from_string(data)
+    card, stored = (
+        open_bytes(data, str(path), 1, "cpu").card_as(DetectorCard),
+        onnx.load_from_string(data),
+    )
     packed = {entry.key: entry.value for entry in stored.metadata_props}
     with archive.unpacked(
         _decoded(packed, BANK_KEY), f"{path}: its stored templates are damaged"
@@ -127,7 +130,7 @@ def read_model(name: str | Path, threads: int | None = None) -> Model:
 
 
 def _features(
-    card: ModelCard, extractor: onnx.GraphProto, arrays: dict[str, Array], threads: int | None
+    card: DetectorCard, extractor: onnx.GraphProto, arrays: dict[str, Array], threads: int | None
 ) -> Features:
     if card.features == "cnn":
         return Cnn(extractor, tuple(arrays["channels"].tolist()), threads)

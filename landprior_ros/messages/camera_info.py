@@ -1,5 +1,6 @@
 """CameraInfo messages to cameras, and back."""
 
+from types import SimpleNamespace
 from typing import Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ from landprior_ros.perception.camera import HALF_PIXEL, Camera
 
 Rectification = Literal["auto", "raw", "rectified"]
 
+CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 COEFFICIENTS = {"plumb_bob": (4, 5), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
 FAR_OFF_CENTRE = 0.05  # of the image's diagonal
 SAME_SHAPE = 0.01  # the relative difference of aspect ratios that rounding explains
@@ -44,6 +46,11 @@ def camera_from(
         )
     distortion = distortion if fisheye or distortion.any() else np.zeros(0)
     return Camera(_fitted(k, info, size), distortion, fisheye)
+
+
+def in_lower_case(info: Message) -> Message:
+    """ROS 1 calls the matrices K, D, R and P."""
+    return SimpleNamespace(**{name.lower(): value for name, value in vars(info).items()})
 
 
 def camera_info(make: Make, header: Message, camera: Camera, size: tuple[int, int]) -> Message:

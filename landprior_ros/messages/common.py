@@ -11,6 +11,7 @@ Message = Any
 Make = Callable[..., Message]  # make("geometry_msgs/Point", x=1.0)
 
 NANOSECONDS = 1_000_000_000
+LIVE_NS = NANOSECONDS // 2  # a topic that lags an image by more is not waited for
 
 
 def time(make: Make, stamp_ns: int) -> Message:
@@ -29,3 +30,14 @@ def stamp_of(message: Message) -> int:
 def geometry(make: Make, kind: str, values: Iterable[float]) -> Message:
     """A Point, Vector3 or Quaternion."""
     return make(f"geometry_msgs/{kind}", **dict(zip("xyzw", map(float, values), strict=False)))
+
+
+def numbers(message: Message, axes: str) -> tuple[float, ...]:
+    """The inverse of `geometry`."""
+    return tuple(getattr(message, axis) for axis in axes)
+
+
+def beside(image_topic: str, name: str) -> str:
+    """The topic of this name beside an image's, as image_transport lays them out."""
+    folder, slash, _ = image_topic.removesuffix("/compressed").rpartition("/")
+    return f"{folder}{slash}{name}"

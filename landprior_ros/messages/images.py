@@ -12,7 +12,7 @@ from rosbags.image import image_to_cvimage
 
 from landprior_ros.errors import InputError
 from landprior_ros.messages.common import Make, Message
-from landprior_ros.perception.arrays import Image
+from landprior_ros.perception.arrays import Array, Image
 from landprior_ros.perception.images import check_size, decode_image
 
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
@@ -43,30 +43,28 @@ def to_bgr(message: Message) -> Image:
     encoding = ALIASES.get(message.encoding.lower(), message.encoding.lower())
     if encoding not in BYTES_PER_PIXEL:
         raise InputError(f"encoding {message.encoding[:40]!r} is not a known colour or grey one")
-    width, height, step = message.width, message.height, message.step
-    check_size(width, height)
-    rows, used = (
-        height * 3 // 2 if encoding in PLANAR else height,
-        width * BYTES_PER_PIXEL[encoding],
-    )
-    if step < used:
-        raise InputError(
-            f"step is {step}, but a row of {width} {encoding} pixels takes {used} bytes"
-        )
-    if len(message.data) != rows * step:
-        raise InputError(
-            f"data has {len(message.data)} bytes, but {rows} rows of {step} are declared"
-        )
-
-    packed = np.ascontiguousarray(
-        np.frombuffer(message.data, np.uint8).reshape(rows, step)[:, :used]
-    )
+    width, height = message.width, message.height
+    rows = height * 3 // 2 if encoding in PLANAR else height
+    packed = packed_rows(message, BYTES_PER_PIXEL[encoding], rows)
     try:
         if encoding in PLANAR:
             return cv2.cvtColor(packed, PLANAR[encoding])
         return converter()(_plain(packed, encoding, bool(message.is_bigendian)))
     except (cv2.error, TypeError) as error:  # cv_bridge's own error is a TypeError
         raise InputError(f"cannot convert a {width}×{height} {encoding} image") from error
+
+
+def packed_rows(message: Message, bytes_per_pixel: int, rows: int) -> Array:
+    """An Image's bytes without their padding, if they are as many as it says."""
+    width, step, size = message.width, message.step, len(message.data)
+    check_size(width, message.height)
+    if step < (used := width * bytes_per_pixel):
+        raise InputError(
+            f"step is {step}, but a row of {width} {message.encoding} pixels takes {used} bytes"
+        )
+    if size != rows * step:
+        raise InputError(f"data has {size} bytes, but {rows} rows of {step} are declared")
+    return np.ascontiguousarray(np.frombuffer(message.data, np.uint8).reshape(rows, step)[:, :used])
 
 
 def image_message(make: Make, header: Message, image: Image) -> Message:

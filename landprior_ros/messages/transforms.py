@@ -1,9 +1,12 @@
-"""Fixed mounts as TF."""
+"""Fixed mounts as TF, and 3D results in other frames."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from landprior_ros.messages.common import Make, Message, geometry, header
+import numpy as np
+
+from landprior_ros.messages.common import Make, Message, geometry, header, numbers, stamp_of
+from landprior_ros.messages.detections import pose
 
 
 class Mount(NamedTuple):
@@ -13,6 +16,13 @@ class Mount(NamedTuple):
     child: str
     xyz: tuple[float, ...]
     xyzw: tuple[float, ...]
+
+    @classmethod
+    def of(cls, stamped: Message) -> "Mount":
+        """From a TransformStamped."""
+        motion = stamped.transform
+        xyz, xyzw = numbers(motion.translation, "xyz"), numbers(motion.rotation, "xyzw")
+        return cls(stamped.header.frame_id, stamped.child_frame_id, xyz, xyzw)
 
 
 def tf_message(make: Make, stamp_ns: int, mounts: Iterable[Mount]) -> Message:
@@ -32,16 +42,17 @@ def tf_message(make: Make, stamp_ns: int, mounts: Iterable[Mount]) -> Message:
     return make("tf2_msgs/TFMessage", transforms=transforms)
 
 
-def mounts_in(message: Message) -> list[Mount]:
-    mounts = []
-    for stamped in message.transforms:
-        t, q = stamped.transform.translation, stamped.transform.rotation
-        mounts.append(
-            Mount(
-                stamped.header.frame_id,
-                stamped.child_frame_id,
-                (t.x, t.y, t.z),
-                (q.x, q.y, q.z, q.w),
-            )
-        )
-    return mounts
+def move_into(make: Make, solid: Message, mount: Mount) -> None:
+    """Change a Detection3DArray from the mount's child frame to its parent."""
+    from scipy.spatial.transform import Rotation  # slow to import, and most nodes never need it
+
+    turn = Rotation.from_quat(mount.xyzw)
+    both = np.kron(np.eye(2), turn.as_matrix())
+    solid.header = header(make, stamp_of(solid), mount.parent)
+    for detection in solid.detections:
+        own = detection.results[0].pose
+        xyz = turn.apply(numbers(own.pose.position, "xyz")) + mount.xyz
+        xyzw = (turn * Rotation.from_quat(numbers(own.pose.orientation, "xyzw"))).as_quat()
+        own.pose = detection.bbox.center = pose(make, xyz, xyzw)
+        own.covariance = (both @ np.reshape(own.covariance, (6, 6)) @ both.T).ravel()
+        detection.header = solid.header

@@ -1,66 +1,67 @@
-"""`/diagnostics`: how fast a node works and, when nothing comes out, why."""
+"""How fast a camera's frames are answered and, when nothing comes out, why."""
 
+import threading
 import time
 from collections import deque
 from collections.abc import Callable
 
 import numpy as np
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from rclpy.node import Node
+from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
-from landprior_ros.nodes.process import steady_clock
-
-REPORT_SECONDS = 1.0
 STALE_SECONDS = 3.0  # also as long as discovery may take
+SHOWN_SECONDS = 2.5  # after a problem was last seen
 REPEAT_SECONDS = 10.0  # between two log lines of the same problem
 WINDOW = 100  # frames
+MAX_PROBLEMS = 20
 
 
 class Health:
-    def __init__(self, node: Node, explain_silence: Callable[[], str]) -> None:
-        self.facts: dict[str, str] = {}
-        self._node, self._explain_silence = node, explain_silence
-        self._frames: deque[tuple[float, float]] = deque(maxlen=WINDOW)  # ended at, and took
-        self._logged: dict[str, float] = {}
-        self._problem, self._problem_at = "", -np.inf
-        self._last_frame_at = time.monotonic()
-        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        self._timer = node.create_timer(REPORT_SECONDS, self._report, clock=steady_clock())
+    def __init__(self, warn: Callable[[str], object]) -> None:
+        self.answered = self.dropped = 0
+        self._warn, self._lock = warn, threading.Lock()
+        self._frames: deque[tuple[float, float, float]] = deque(maxlen=WINDOW)
+        self._problems: dict[str, tuple[float, float]] = {}  # when each was logged, and last seen
+        self._heard_at = time.monotonic()
 
-    def frame_done(self, started: float) -> None:
-        self._last_frame_at = time.monotonic()
-        self._frames.append((self._last_frame_at, self._last_frame_at - started))
+    @property
+    def is_silent(self) -> bool:
+        return time.monotonic() - self._heard_at > STALE_SECONDS
+
+    def heard(self) -> None:
+        self._heard_at = time.monotonic()
+
+    def frame_done(self, came: float, started: float) -> None:
+        with self._lock:
+            self._frames.append((came, started, time.monotonic()))
+            self.answered += 1
 
     def complain(self, problem: str) -> None:
         now = time.monotonic()
-        self._problem, self._problem_at = problem, now
-        self._logged = {text: at for text, at in self._logged.items() if now - at < REPEAT_SECONDS}
-        if problem not in self._logged and len(self._logged) < WINDOW:
-            self._logged[problem] = now
-            self._node.get_logger().warning(problem)
+        with self._lock:
+            known = {p: at for p, at in self._problems.items() if now - at[0] < REPEAT_SECONDS}
+            if problem in known:
+                known[problem] = known[problem][0], now
+            elif len(known) < MAX_PROBLEMS:
+                known[problem] = now, now
+                self._warn(problem)
+            self._problems = known
 
-    def destroy(self) -> None:
-        self._node.destroy_timer(self._timer)
-        self._node.destroy_publisher(self._publisher)
-
-    def _report(self) -> None:
+    def status(self, name: str, facts: dict[str, str]) -> DiagnosticStatus:
         now = time.monotonic()
-        if now - max(self._last_frame_at, self._problem_at) > STALE_SECONDS:
-            self.complain(self._explain_silence())
-        troubled = now - self._problem_at <= STALE_SECONDS + REPORT_SECONDS
-        values = dict(self.facts)
-        if len(self._frames) > 1:
-            ended, took = np.array(self._frames).T
-            values["rate_hz"] = f"{(len(ended) - 1) / (now - ended[0]):.1f}"
-            values |= {
-                f"processing_ms_p{p}": f"{1e3 * np.percentile(took, p):.1f}" for p in (50, 99)
-            }
-        status = DiagnosticStatus(
-            level=DiagnosticStatus.WARN if troubled else DiagnosticStatus.OK,
-            name=self._node.get_fully_qualified_name(),
-            message=self._problem if troubled else "detecting" if self._frames else "starting",
+        with self._lock:
+            problems = [p for p, (_, seen) in self._problems.items() if now - seen < SHOWN_SECONDS]
+            came, started, ended = np.reshape(self._frames, (-1, 3)).T
+        values = facts | {"answered": str(self.answered), "dropped": str(self.dropped)}
+        if len(ended) > 1:
+            span = (now if self.is_silent else ended[-1]) - ended[0]
+            values["rate_hz"] = f"{(len(ended) - 1) / span:.1f}"
+            for title, since in (("processing", started), ("latency", came)):
+                for percent in (50, 99):
+                    milliseconds = 1e3 * np.percentile(ended - since, percent)
+                    values[f"{title}_ms_p{percent}"] = f"{milliseconds:.1f}"
+        return DiagnosticStatus(
+            level=DiagnosticStatus.WARN if problems else DiagnosticStatus.OK,
+            name=name,
+            message=" | ".join(problems) or ("detecting" if self.answered else "starting"),
             values=[KeyValue(key=key, value=value) for key, value in values.items()],
         )
-        report = DiagnosticArray(status=[status])
-        report.header.stamp = self._node.get_clock().now().to_msg()
-        self._publisher.publish(report)

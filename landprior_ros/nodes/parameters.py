@@ -21,7 +21,7 @@ class Parameters(Generic[Settings]):
         self,
         node: Node,
         schema: type[Settings],
-        accept: Callable[[Settings], None] = lambda _: None,
+        accept: Callable[[Settings, set[str]], None] = lambda *_: None,
     ) -> None:
         self._schema, self._accept, values = schema, accept, {}
         for name, field in schema.model_fields.items():
@@ -41,7 +41,7 @@ class Parameters(Generic[Settings]):
         try:
             if changes:
                 settings = self._checked(self.current.model_dump() | changes)
-                self._accept(settings)
+                self._accept(settings, set(changes))
                 self.current = settings
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))

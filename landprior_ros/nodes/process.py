@@ -16,6 +16,7 @@ from rclpy.signals import SignalHandlerOptions
 from landprior_ros.errors import InputError
 
 POLL_SECONDS = 0.1
+SWITCH_SECONDS = 0.001  # how long the executor may keep a camera's thread from the interpreter
 
 
 class Stopped(Exception):  # noqa: N818 (not an error)
@@ -34,6 +35,7 @@ class Process:
         self._stopping = False
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: setattr(self, "_stopping", True))
+        sys.setswitchinterval(SWITCH_SECONDS)
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         self._executor = SingleThreadedExecutor()
 

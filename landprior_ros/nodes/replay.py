@@ -51,12 +51,17 @@ class Replay(Node):
         )
 
         self._latest: dict[str, Message] = {}
+        self._announcements = ["label_info"]
         self._answers = {"detections": Detection2DArray}
+        if self._settings.current.landmarks:
+            self._announcements.append("landmark_label_info")
+            self._answers["landmarks"] = Detection2DArray
         self._answers |= {"debug_image": ImageMessage} if self._settings.current.video else {}
         for topic, kind in self._answers.items():
             self._listen(topic, kind, 10)
-        # Last: once this arrives, the detector is active and knows of the subscriptions above.
-        self._listen("label_info", LabelInfo, LATCHED)
+        # Last: once these arrive, the nodes are active and know of the subscriptions above.
+        for topic in self._announcements:
+            self._listen(topic, LabelInfo, LATCHED)
 
     def play(self) -> None:
         settings, stream = self._settings.current, self._open()
@@ -77,7 +82,7 @@ class Replay(Node):
             self.get_logger().info(f"wrote {settings.video}")
 
     def _play_once(self, stream: Stream, record: Callable[[Image], None] | None) -> None:
-        reading, due, previous = Reading(stream, progress=False), time.monotonic(), None
+        reading, due, previous = Reading(stream, shown=False), time.monotonic(), None
         for frame, image, camera in reading:
             if previous is None and stream.mounts:
                 self._mounts.publish(tf_message(make, frame.stamp_ns, stream.mounts))
@@ -120,8 +125,9 @@ class Replay(Node):
         return bool(self.get_parameter("use_sim_time").value)
 
     def _detector_is_ready(self) -> bool:
-        heard = self._images.get_subscription_count() and self._infos.get_subscription_count()
-        return bool(heard) and "label_info" in self._latest
+        listeners = min(topic.get_subscription_count() for topic in (self._images, self._infos))
+        nodes = self._announcements
+        return listeners >= len(nodes) and all(topic in self._latest for topic in nodes)
 
     def _answered(self) -> bool:
         return self._answers.keys() <= self._latest.keys()

@@ -1,6 +1,6 @@
 """The nodes' parameters. A frozen one is fixed at start-up; the others can change at any time."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -11,7 +11,11 @@ from landprior_ros.streams.rendered import RENDERED
 MODELS_OWN = -1.0  # a parameter cannot be unset
 
 
-class DetectorSettings(BaseModel):
+Reliability = Literal["auto", "reliable", "best_effort"]
+Namespace = Annotated[str, Field(pattern=r"^(/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*/?)?$")]
+
+
+class NodeSettings(BaseModel):
     model: str = Field("cars", description="A shipped model's name, or an .onnx file.")
     threshold: float = Field(
         MODELS_OWN, ge=-1, le=1, description="Lowest score, 0 to 1; negative takes the model's own."
@@ -26,7 +30,25 @@ class DetectorSettings(BaseModel):
     rectification: Rectification = Field(
         "auto", frozen=True, description="Whether the images are raw or rectified; or auto."
     )
+    reliability: Reliability = Field(
+        "auto", frozen=True, description="Of the images: auto, reliable or best_effort."
+    )
+    cameras: list[Namespace] = Field(
+        [""], min_length=1, max_length=32, frozen=True, description="Each camera's namespace."
+    )
+    target_frame: str = Field("", frozen=True, description="The TF frame of the 3D results.")
     autostart: bool = Field(True, frozen=True, description="Configure and activate at once.")
+
+
+class DetectorSettings(NodeSettings):
+    track: bool = Field(True, frozen=True, description="Give lasting ids, and smooth headings.")
+
+
+class LocatorSettings(NodeSettings):
+    model: str = Field("door_handles", description="A shipped model's name, or an .onnx file.")
+    detector: str = Field(
+        "cars", frozen=True, description="Finds the boxes while nobody publishes `detections`."
+    )
 
 
 class ReplaySettings(BaseModel):
@@ -38,5 +60,6 @@ class ReplaySettings(BaseModel):
     delay: float = Field(
         2.0, ge=0, le=3600, description="Seconds for other nodes to connect first."
     )
+    landmarks: str = Field("", frozen=True, description="If set, also wait for the locator.")
     loop: bool = Field(False, description="Start again at the end.")
     video: str = Field("", frozen=True, description="An .mp4 file to record `debug_image` to.")

@@ -9,6 +9,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from landprior_ros.messages.common import Message
 from landprior_ros.nodes.messages import message_class
 from landprior_ros.nodes.process import steady_clock
+from landprior_ros.nodes.settings import Reliability
 
 RECHECK_SECONDS = 0.25
 
@@ -33,19 +34,29 @@ class MatchingSubscription:
         callback: Callable[[Message], None],
         depth: int = 1,
         take_latched: bool = False,
+        reliability: Reliability = "auto",
     ) -> None:
         self.topic = node.resolve_topic_name(topic)
         self._node, self._name, self._kinds, self._callback = node, topic, kinds, callback
-        self._depth, self._take_latched = depth, take_latched
-        self._subscribe(
-            _Offer(kinds[-1] if self.topic.endswith("/compressed") else kinds[0], True, False)
-        )
+        self._depth, self._take_latched, self._reliability = depth, take_latched, reliability
+        kind = kinds[-1] if "/compressed" in self.topic else kinds[0]
+        self._subscribe(_Offer(kind, reliability != "best_effort", False))
         self._timer = node.create_timer(RECHECK_SECONDS, self._follow, clock=steady_clock())
+
+    @property
+    def is_published(self) -> bool:
+        return bool(self._node.count_publishers(self.topic))
 
     def problem(self) -> str | None:
         """Why nothing can arrive, as far as the ROS graph tells."""
-        offered = {p.topic_type for p in self._node.get_publishers_info_by_topic(self.topic)}
+        publishers = self._node.get_publishers_info_by_topic(self.topic)
+        offered = {p.topic_type for p in publishers}
         if offered & set(self._kinds):
+            reliable = any(
+                p.qos_profile.reliability == ReliabilityPolicy.RELIABLE for p in publishers
+            )
+            if self._reliability == "reliable" and not reliable:
+                return f"incompatible QoS: {self.topic} is best effort; set reliability to auto"
             return None
         if offered:
             return f"{self.topic} carries {', '.join(offered)}, not {self._kinds[0]}"
@@ -72,6 +83,7 @@ class MatchingSubscription:
         if publishers := [p for p in publishers if p.topic_type in self._kinds]:
             profiles = [p.qos_profile for p in publishers]
             reliable = all(p.reliability == ReliabilityPolicy.RELIABLE for p in profiles)
+            reliable = reliable if self._reliability == "auto" else self._offer.reliable
             latched = all(p.durability == DurabilityPolicy.TRANSIENT_LOCAL for p in profiles)
             offer = _Offer(publishers[0].topic_type, reliable, latched and self._take_latched)
             if offer != self._offer:

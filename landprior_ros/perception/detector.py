@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from landprior_ros.errors import InputError
 from landprior_ros.perception import boxes
 from landprior_ros.perception.arrays import Image
 from landprior_ros.perception.camera import Camera
@@ -13,33 +12,76 @@ from landprior_ros.perception.candidates import Candidates
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.image_plane import moved
 from landprior_ros.perception.images import check_image, shrunk
-from landprior_ros.perception.model_card import Category
+from landprior_ros.perception.model_card import Category, DetectorCard, check_threshold
 from landprior_ros.perception.model_file import OpenModel
-from landprior_ros.perception.suppression import VOTER_SCORE, outvoted, suppress
+from landprior_ros.perception.suppression import (
+    CROWDED,
+    SAME_OBJECT,
+    VOTER_SCORE,
+    outvoted,
+    suppress,
+    with_close_ups,
+)
 
 MIN_SIDE = 1.0  # pixels of a box that must lie in the image
+# The CNN sees objects up to LARGEST pixels high. A second, small look at the whole image finds
+# those above CLOSE_UP.
+LARGEST, CLOSE_UP = 220, 190
+OVERVIEW_SIDE, OVERVIEW_SCALE = 176, 0.4
+STRIP, GLIMPSE = 2.5, 0.15  # width over height, and a score
 
 
 class Detector:
     def __init__(self, model: OpenModel, threshold: float | None = None) -> None:
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise InputError(f"threshold is {threshold}; give a score from 0 to 1")
-        self.model, self.card, self.threshold = model, model.card, threshold
+        self.model, self.card = model, model.card_as(DetectorCard)
+        self.threshold = check_threshold(threshold)
 
     def __call__(self, image: Image, camera: Camera | None = None) -> Detections:
         """Objects in an H×W×3 uint8 BGR image, best first. A camera also places them in 3D."""
         check_image(image)
-        height, width = image.shape[:2]
-        small = np.ascontiguousarray(shrunk(image, self.card.max_pixels))
-        found = objects_among(self.model.candidates(small), self.card.categories, self.threshold)
-        found = moved(found, (width / small.shape[1], height / small.shape[0]))
-        found = replace(found, xyxy=boxes.clipped(found.xyxy, width, height))
+        small = shrunk(image, self.card.max_pixels)
+        candidates = self.candidates(small)
+        found = self._objects(candidates)
+        if self.card.features == "cnn" and _may_hold_close_ups(small, candidates):
+            scale = min(OVERVIEW_SIDE / min(small.shape[:2]), OVERVIEW_SCALE)
+            overview = shrunk(small, int(scale**2 * small.shape[0] * small.shape[1]))
+            whole = _rescaled(self._objects(self.candidates(overview)), overview, small)
+            found = with_close_ups(found, whole[boxes.heights(whole.xyxy) > CLOSE_UP])
+        found = _rescaled(found, small, image)
         found = found[boxes.sizes(found.xyxy).min(axis=1) >= MIN_SIDE]
         return camera.locate(found) if camera else found
 
+    def warm_up(self) -> None:
+        self(np.zeros((128, 128, 3), np.uint8))
+
+    def candidates(self, image: Image) -> Candidates:
+        return Candidates(*self.model.run(Candidates._fields, image=np.ascontiguousarray(image)))
+
+    def _objects(self, candidates: Candidates) -> Detections:
+        overlap = CROWDED if self.card.features == "cnn" else SAME_OBJECT
+        return objects_among(candidates, self.card.categories, self.threshold, overlap)
+
+
+def _may_hold_close_ups(image: Image, candidates: Candidates) -> bool:
+    """In a strip as wide as KITTI's, an object that large would at least have been glimpsed."""
+    if min(image.shape[:2]) <= LARGEST:
+        return False
+    glimpses = candidates.detections(0, "", GLIMPSE).xyxy
+    tall = boxes.heights(boxes.clipped(glimpses, *image.shape[1::-1])) > LARGEST
+    return image.shape[1] < STRIP * image.shape[0] or bool(tall.any())
+
+
+def _rescaled(found: Detections, seen: Image, whole: Image) -> Detections:
+    (height, width), (rows, columns) = whole.shape[:2], seen.shape[:2]
+    found = moved(found, (width / columns, height / rows))
+    return replace(found, xyxy=boxes.clipped(found.xyxy, width, height))
+
 
 def objects_among(
-    candidates: Candidates, categories: Sequence[Category], threshold: float | None
+    candidates: Candidates,
+    categories: Sequence[Category],
+    threshold: float | None,
+    overlap: float = SAME_OBJECT,
 ) -> Detections:
     """Each object once, under one name.
 
@@ -50,7 +92,7 @@ def objects_among(
     lowest, parts = 0 if threshold == 0 else min(bars), []
     for index, category in enumerate(categories):
         own = candidates.detections(index, category.name, VOTER_SCORE * lowest)
-        parts.append(_without_guesses(suppress(own, lowest), category))
+        parts.append(_without_guesses(suppress(own, lowest, overlap), category))
     if len(parts) == 1:
         return parts[0]
 

@@ -1,4 +1,4 @@
-"""Detections drawn on their image."""
+"""Detections and landmarks drawn on their image."""
 
 import colorsys
 import zlib
@@ -9,9 +9,11 @@ import numpy as np
 from landprior_ros.perception import boxes
 from landprior_ros.perception.arrays import Image
 from landprior_ros.perception.detections import Detections
+from landprior_ros.perception.landmarks import Landmarks
 from landprior_ros.perception.names import canonical
 
-ARROW = (0, 230, 255)
+BLACK, WHITE, ARROW, RING = (0, 0, 0), (255, 255, 255), (0, 230, 255), (255, 0, 255)
+STEPS = ((0, 0, 255), (0, 200, 0), (255, 80, 0))  # the paper's red, green and blue
 FORESHORTENING = 0.55  # arrows lie on the ground, seen from a little above: up is away
 
 
@@ -20,9 +22,29 @@ def colour_of(category: str) -> tuple[float, float, float]:
     return colorsys.hls_to_rgb(zlib.crc32(canonical(category).encode()) % 353 / 353, 0.68, 1)
 
 
-def annotated(image: Image, found: Detections) -> Image:
-    """A copy with each object's box, name, score and distance, and an arrow the way it faces."""
+def annotated(image: Image, found: Detections, landmarks: Landmarks | None = None) -> Image:
     canvas, weight = image.copy(), max(1, round(min(image.shape[:2]) / 400))
+    _draw_objects(canvas, found, weight)
+    _draw_landmarks(canvas, landmarks or Landmarks.empty(), weight)
+    return canvas
+
+
+def _draw_landmarks(canvas: Image, found: Landmarks, weight: int) -> None:
+    """Each point in a ring as wide as its uncertainty, after the latent landmarks before it."""
+    for xy, chain, covariance in zip(found.xy, found.chain, found.covariance, strict=True):
+        path = np.r_[chain[np.isfinite(chain[:, 0])], [xy]].astype(np.int32)
+        cv2.polylines(canvas, [path], False, WHITE, weight, cv2.LINE_AA)
+        for latent, colour in zip(path[:-1].tolist(), STEPS, strict=False):
+            cv2.circle(canvas, latent, 3 * weight, colour, cv2.FILLED, cv2.LINE_AA)
+        variances, axes = np.linalg.eigh(np.nan_to_num(covariance))
+        radii = (2 * np.sqrt(variances) + 5 * weight).astype(int).tolist()
+        angle = float(np.degrees(np.arctan2(axes[1, 0], axes[0, 0])))
+        for shade, width in ((BLACK, 4 * weight), (RING, 2 * weight)):
+            cv2.ellipse(canvas, path[-1].tolist(), radii, angle, 0, 360, shade, width, cv2.LINE_AA)
+
+
+def _draw_objects(canvas: Image, found: Detections, weight: int) -> None:
+    """Each object's box, name, score and distance, and an arrow the way it faces."""
     for row in np.argsort(found.xyxy[:, 3]):  # near objects last, so on top
         box, alpha = found.xyxy[row], found.alpha[row]
         colour = [255 * part for part in reversed(colour_of(found.category[row]))]
@@ -36,7 +58,7 @@ def annotated(image: Image, found: Detections) -> Image:
         (wide, high), _ = cv2.getTextSize(text, font, scale, weight)
         base = max(top, high + 4)
         cv2.rectangle(canvas, (left, base - high - 4), (left + wide, base), colour, cv2.FILLED)
-        cv2.putText(canvas, text, (left, base - 2), font, scale, (0, 0, 0), weight, cv2.LINE_AA)
+        cv2.putText(canvas, text, (left, base - 2), font, scale, BLACK, weight, cv2.LINE_AA)
 
         if np.isfinite(alpha):
             tail = boxes.centres(box)
@@ -44,6 +66,5 @@ def annotated(image: Image, found: Detections) -> Image:
                 0.75 * (bottom - top) * np.array([np.cos(alpha), FORESHORTENING * np.sin(alpha)])
             )
             ends = np.round([tail, tail + reach]).astype(int).tolist()
-            for shade, width in (((0, 0, 0), 4 * weight), (ARROW, 2 * weight)):
+            for shade, width in ((BLACK, 4 * weight), (ARROW, 2 * weight)):
                 cv2.arrowedLine(canvas, ends[0], ends[1], shade, width, cv2.LINE_AA, tipLength=0.35)
-    return canvas

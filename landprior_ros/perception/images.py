@@ -1,5 +1,6 @@
 """Images as the models take them: H×W×3, uint8, BGR."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
@@ -7,7 +8,7 @@ import numpy as np
 
 from landprior_ros.errors import InputError
 from landprior_ros.files import read_bytes
-from landprior_ros.perception.arrays import Image
+from landprior_ros.perception.arrays import Array, Image
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
 MAX_PIXELS = 64_000_000  # about twice an 8K frame
@@ -30,22 +31,38 @@ def check_image(image: Image) -> None:
 
 
 def decode_image(data: bytes | memoryview) -> Image:
+    """Turned as its EXIF says, with grey, alpha and 16 bits made into BGR."""
+    return _decoded(data, cv2.IMREAD_COLOR)
+
+
+def decode_depth(data: bytes | memoryview) -> Array:
+    depth = _decoded(data, cv2.IMREAD_UNCHANGED)
+    if depth.dtype != np.uint16 or depth.ndim != 2:
+        raise InputError("not a depth image, which has one channel of 16 bits")
+    return depth
+
+
+def from_millimetres(depth: Array) -> Array:
+    return np.where(depth > 0, depth * np.float32(1e-3), np.float32(np.nan))
+
+
+def read_image(path: Path, decode: Callable[[bytes], Array] = decode_image) -> Image:
+    data = read_bytes(path, MAX_FILE_BYTES)
     try:
-        image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
+        return decode(data)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _decoded(data: bytes | memoryview, flags: int) -> Array:
+    try:
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     except cv2.error:
         image = None
     if image is None:
         raise InputError("not a readable image: it is empty, cut short or of an unknown format")
-    check_image(image)
+    check_size(image.shape[1], image.shape[0])
     return image
-
-
-def read_image(path: Path) -> Image:
-    data = read_bytes(path, MAX_FILE_BYTES)
-    try:
-        return decode_image(data)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
 
 
 def shrunk(image: Image, max_pixels: int) -> Image:

@@ -1,11 +1,12 @@
 """What a model file says about itself."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
 from landprior_ros.errors import InputError
+from landprior_ros.perception.landmarks import MAX_STEPS
 from landprior_ros.perception.viewpoint import VIEWS
 from landprior_ros.schema import parse_json
 
@@ -14,6 +15,8 @@ METADATA_KEY = "landprior"
 DEFAULT_MAX_PIXELS = 1280 * 512
 
 FeatureKind = Literal["cnn", "hog", "hog_parts"]
+Unit = Literal["height", "longer_side"]
+Side = Annotated[int, Field(ge=64, le=2048, multiple_of=32)]
 
 
 class Category(BaseModel):
@@ -47,40 +50,101 @@ class Category(BaseModel):
         return "\n  ".join([*lines, *(f"{name}: {score:g}" for name, score in self.scores.items())])
 
 
-class ModelCard(BaseModel):
+class Kind(BaseModel):
+    """A category of landmark."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    name: str = Field(min_length=1)
+    threshold: float = Field(0.5, ge=0, le=1)
+    # The slope and shift from the graph's logit to a calibrated one, and the covariance's factor.
+    calibration: tuple[float, float, PositiveFloat] = (1, 0, 1)
+    scores: dict[str, float] = {}
+
+    def describe(self) -> str:
+        scores = (f"{name}: {score:g}" for name, score in self.scores.items())
+        return "\n  ".join([f"{self.name}: threshold {self.threshold:g}", *scores])
+
+
+class Card(BaseModel):
+    """What every kind of model says."""
+
     model_config = ConfigDict(frozen=True)
 
     format_version: int = FORMAT_VERSION
-    kind: Literal["detector"] = "detector"
-    features: FeatureKind
-    categories: tuple[Category, ...] = ()
-    views: tuple[str, ...] = VIEWS
+    kind: str
+    categories: tuple[Category, ...] | tuple[Kind, ...] = ()
     max_pixels: int = Field(gt=0)  # larger images are shrunk to this before the graph sees them
     training_data: str = ""
     licence: str = "not stated"
+    set_aside: tuple[
+        str, ...
+    ] = ()  # the samples that it did not train on, if its data had no split
 
     @property
     def names(self) -> list[str]:
         return [category.name for category in self.categories]
 
+    @property
+    def title(self) -> str:
+        return self.kind
+
     def describe(self) -> str:
-        title = f"{self.kind} on {self.features} features, model format {self.format_version}"
+        title = f"{self.title}, model format {self.format_version}"
         credit = f"training data: {self.training_data}", f"licence: {self.licence}"
         return "\n".join([title, *(category.describe() for category in self.categories), *credit])
 
 
+class DetectorCard(Card):
+    kind: Literal["detector"] = "detector"
+    features: FeatureKind
+    categories: tuple[Category, ...] = ()
+    views: tuple[str, ...] = VIEWS
+
+    @property
+    def title(self) -> str:
+        return f"detector on {self.features} features"
+
+
+class LandmarkCard(Card):
+    """The settings are those of the recipe that it was trained from."""
+
+    kind: Literal["landmarks"] = "landmarks"
+    categories: tuple[Kind, ...] = Field(min_length=1)
+    within: tuple[str, ...] = ()
+    crop: tuple[Side, Side]  # what a box is scaled to
+    min_height: float = Field(1, ge=1)
+    steps: int = Field(0, ge=0, le=MAX_STEPS)  # of its chain
+    on_side: bool = False
+    on_wall: bool = False
+    unit: Unit = "height"
+    tolerance: PositiveFloat
+
+    @property
+    def title(self) -> str:
+        return f"landmarks in each {', '.join(self.within) or 'image'}"
+
+
 class _Versioned(BaseModel):
     format_version: int
+    kind: str = "detector"
 
 
-def card_from(metadata: Mapping[str, str], origin: str) -> ModelCard:
+def card_from(metadata: Mapping[str, str], origin: str) -> Card:
     if METADATA_KEY not in metadata:
         raise InputError(f"{origin}: an ONNX file, but not a landprior model: it has no model card")
     text, place = metadata[METADATA_KEY], f"{origin}: damaged model card"
-    version = parse_json(_Versioned, text, place).format_version
-    if version > FORMAT_VERSION:
+    head = parse_json(_Versioned, text, place)
+    if (version := head.format_version) > FORMAT_VERSION:
         raise InputError(
             f"{origin}: model format {version} is newer than this release's {FORMAT_VERSION}; "
             "upgrade landprior_ros"
         )
-    return parse_json(ModelCard, text, place)
+    schema: type[Card] = LandmarkCard if head.kind == "landmarks" else DetectorCard
+    return parse_json(schema, text, place)
+
+
+def check_threshold(threshold: float | None) -> float | None:
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise InputError(f"threshold is {threshold}; give a score from 0 to 1")
+    return threshold

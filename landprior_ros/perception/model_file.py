@@ -1,24 +1,22 @@
 """Finding a model file and opening it in ONNX Runtime."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from landprior_ros.errors import InputError
+from landprior_ros.errors import InputError, missing_extra
 from landprior_ros.files import read_bytes
-from landprior_ros.perception.arrays import Image
-from landprior_ros.perception.candidates import Candidates
-from landprior_ros.perception.model_card import ModelCard, card_from
+from landprior_ros.perception.arrays import Array
+from landprior_ros.perception.model_card import Card, card_from
 
 try:
     import onnxruntime
 except ModuleNotFoundError as error:
-    raise InputError(
-        "ONNX Runtime is missing: pip install onnxruntime (or onnxruntime-gpu)"
-    ) from error
+    raise missing_extra("running a model", "cpu") from error
 
 SHIPPED = Path(__file__).parents[1] / "models"
 MAX_MODEL_BYTES = 1 << 30
@@ -33,27 +31,36 @@ PROVIDERS = {
 }
 
 Session: TypeAlias = onnxruntime.InferenceSession
+Wanted = TypeVar("Wanted", bound=Card)
 
 
 @dataclass(frozen=True)
 class OpenModel:
     origin: str  # for messages
-    card: ModelCard
+    card: Card
     session: Session
 
     @property
     def provider(self) -> str:
         return self.session.get_providers()[0]
 
-    def candidates(self, image: Image) -> Candidates:
+    def card_as(self, kind: type[Wanted]) -> Wanted:
+        if not isinstance(self.card, kind):
+            wanted = kind.model_fields["kind"].default
+            raise InputError(
+                f"{self.origin} is a {self.card.kind} model; this needs a {wanted} one"
+            )
+        return self.card
+
+    def run(self, outputs: Sequence[str], **inputs: Array) -> list[Array]:
         try:
-            found = Candidates(*self.session.run(Candidates._fields, {"image": image}))
+            results = self.session.run(outputs, inputs)
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise InputError(f"{self.origin}: the model cannot run: {_gist(error)}") from error
-        whole = len(found.score) == len(self.card.categories)
-        if not (whole and np.isfinite(found.score).all() and np.isfinite(found.heads).all()):
+        whole = results[0].shape[-2] == len(self.card.categories)
+        if not (whole and all(np.isfinite(result).all() for result in results)):
             raise InputError(f"{self.origin}: the model is damaged: its output makes no sense")
-        return found
+        return results
 
 
 def find_model(model: str | Path) -> Path:
@@ -83,6 +90,10 @@ def open_bytes(
 
 def open_session(data: bytes, origin: str, threads: int | None, device: str = "cpu") -> Session:
     options, providers = _options(threads), _providers(device)
+    if providers != [CPU]:
+        from landprior_ros.perception.float_twin import float_twin  # onnx is slow to import
+
+        data = float_twin(data)
     try:
         may_fall_back = device == "auto" and providers != [CPU]
         session = Session(data, options, providers, enable_fallback=may_fall_back)

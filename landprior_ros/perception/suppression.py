@@ -10,29 +10,31 @@ from landprior_ros.perception.arrays import Array
 from landprior_ros.perception.detections import Detections
 
 SAME_OBJECT = 0.5  # IoU
+CROWDED = 0.6  # the same for a detector whose boxes are tight enough to tell parked cars apart
+PART = 0.7  # the share of a box that lies in a close-up that it is a part of
 VOTER_SCORE = 0.5  # a candidate votes if it has this share of the winner's score
-VOTER_OVERLAP = 0.6  # and this IoU with it
+VOTER_MARGIN = 0.1  # and this much more overlap than would suppress it
 AGREEING = np.cos(np.pi / 4)  # headings within 45° are averaged; others are outvoted
 
 
-def local_maxima(xyxy: Array, score: Array) -> Array:
+def local_maxima(xyxy: Array, score: Array, overlap: float = SAME_OBJECT) -> Array:
     """The rows that survive greedy non-maximum suppression, best first."""
     order = np.argsort(-score, kind="stable")
     xywh = np.c_[xyxy[order, :2], boxes.sizes(xyxy[order])]
     ranks = range(len(order), 0, -1)  # OpenCV would round tiny scores to zero, and drop them
-    kept = cv2.dnn.NMSBoxes(xywh.tolist(), list(ranks), 0, SAME_OBJECT)
+    kept = cv2.dnn.NMSBoxes(xywh.tolist(), list(ranks), 0, overlap)
     return order[np.asarray(kept, dtype=int).ravel()]
 
 
-def suppress(candidates: Detections, threshold: float) -> Detections:
+def suppress(candidates: Detections, threshold: float, overlap: float = SAME_OBJECT) -> Detections:
     """One category's objects. Each takes the weighted mean of the candidates that agree with it."""
     passing = candidates[candidates.score >= threshold]
-    winners = passing[local_maxima(passing.xyxy, passing.score)]
+    winners = passing[local_maxima(passing.xyxy, passing.score, overlap)]
     if not len(winners):
         return winners
 
     votes = (candidates.score**2 + boxes.TINY) * (
-        (boxes.iou(winners.xyxy, candidates.xyxy) > VOTER_OVERLAP)
+        (boxes.iou(winners.xyxy, candidates.xyxy) > overlap + VOTER_MARGIN)
         & (candidates.score >= VOTER_SCORE * winners.score[:, None])
     )
     votes /= votes.sum(axis=1, keepdims=True)
@@ -61,6 +63,16 @@ def outvoted(found: Detections, contending: Array, taught: Array) -> Array:
         rivals & (boxes.iou(found.xyxy[rows], found.xyxy[contending & ~lost]) > SAME_OBJECT)
     ).any(axis=1)
     return lost
+
+
+def with_close_ups(found: Detections, close_ups: Detections) -> Detections:
+    """Both, without the weaker of two boxes on one object, and without parts taken for wholes."""
+    same = boxes.iou(found.xyxy, close_ups.xyxy) > SAME_OBJECT
+    beaten = found.score[:, None] < close_ups.score
+    kept = ~(same & ~beaten).any(axis=0)
+    within = same | (boxes.coverage(found.xyxy, close_ups.xyxy) > PART)
+    both = Detections.concatenate([found[~(within & beaten & kept).any(axis=1)], close_ups[kept]])
+    return both[np.argsort(-both.score, kind="stable")]
 
 
 def _elect_heading(votes: Array, alpha: Array) -> Array:

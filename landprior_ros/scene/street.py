@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from landprior_ros.datasets.samples import Labels, Sample
+from landprior_ros.datasets.samples import Keypoints, Labels, Sample
 from landprior_ros.perception import boxes, cuboids
 from landprior_ros.perception.arrays import Array, Image
 from landprior_ros.perception.camera import Camera
@@ -70,7 +70,12 @@ class Street:
 
     def sample(self, distance: float = 0.0) -> Sample:
         view, scene = self.render(distance), f"street{self._seed}"
-        return Sample(f"{scene}_{distance:g}", view.image, view.labels, scene, CAMERA)
+        rows = np.flatnonzero(np.isfinite(view.handles_xyz[:, 0]))
+        xyz = view.handles_xyz[rows]
+        handles = Keypoints(
+            ["door_handle"] * len(rows), CAMERA.project(xyz), box_index=rows, xyz=xyz
+        )
+        return Sample(f"{scene}_{distance:g}", view.image, view.labels, scene, CAMERA, handles)
 
     def _develop(self, image: Image) -> Image:
         """Soften and grain the flat faces, as a lens and a sensor would."""

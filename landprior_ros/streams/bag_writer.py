@@ -1,6 +1,6 @@
 """Writing rosbag2 files that embed their message definitions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Final
@@ -11,7 +11,8 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from landprior_ros.errors import InputError
 from landprior_ros.files import staged
 from landprior_ros.messages.common import Message
-from landprior_ros.messages.without_ros import typestore
+from landprior_ros.messages.transforms import Mount, tf_message
+from landprior_ros.messages.without_ros import make, typestore
 
 METADATA_VERSION: Final = 8  # Humble cannot read the QoS of version 9
 
@@ -30,11 +31,14 @@ _LATCHED = interfaces.Qos(
 
 
 class Bag:
-    def __init__(self, writer: Writer) -> None:
-        self._writer = writer
+    def __init__(self, writer: Writer, mounts: Sequence[Mount]) -> None:
+        self._writer, self._unwritten_mounts = writer, mounts
         self._topics: dict[str, interfaces.Connection] = {}
 
     def write(self, topic: str, stamp_ns: int, message: Message, latched: bool = False) -> None:
+        if mounts := self._unwritten_mounts:
+            self._unwritten_mounts = ()
+            self.write("/tf_static", stamp_ns, tf_message(make, stamp_ns, mounts), latched=True)
         kind = message.__msgtype__
         if topic not in self._topics:
             self._topics[topic] = self._writer.add_connection(
@@ -44,7 +48,7 @@ class Bag:
 
 
 @contextmanager
-def new_bag(path: Path) -> Iterator[Bag]:
+def new_bag(path: Path, mounts: Sequence[Mount] = ()) -> Iterator[Bag]:
     """One MCAP file if `path` ends in `.mcap`; otherwise a folder with SQLite, for any distro."""
     single_file = path.suffix.lower() == ".mcap"
     if not single_file and path.exists() and (path.is_file() or any(path.iterdir())):
@@ -53,6 +57,6 @@ def new_bag(path: Path) -> Iterator[Bag]:
         folder = draft.with_suffix("") if single_file else draft
         storage = StoragePlugin.MCAP if single_file else StoragePlugin.SQLITE3
         with Writer(folder, version=METADATA_VERSION, storage_plugin=storage) as writer:
-            yield Bag(writer)
+            yield Bag(writer, mounts)
         if single_file:
             next(folder.glob("*.mcap")).rename(draft)

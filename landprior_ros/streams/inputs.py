@@ -1,11 +1,14 @@
 """Recognising an input."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from landprior_ros.errors import InputError
 from landprior_ros.files import files_in
 from landprior_ros.perception.images import IMAGE_SUFFIXES
-from landprior_ros.streams.bag_reader import BAG_SUFFIXES, open_bag
+from landprior_ros.streams.bag_files import BAG_SUFFIXES, parts_in
+from landprior_ros.streams.bag_reader import open_bag
+from landprior_ros.streams.depth_files import with_depth
 from landprior_ros.streams.kitti import find_drives, open_drive
 from landprior_ros.streams.pictures import VIDEO_SUFFIXES, open_images, open_video
 from landprior_ros.streams.rendered import RENDERED, open_rendered
@@ -14,27 +17,36 @@ from landprior_ros.streams.stream import Stream
 KINDS = "an image, a folder of images, a video, a KITTI drive or sequence, or a bag"
 
 
-def open_input(path: Path, topic: str | None = None) -> Stream:
-    """`topic` picks the camera of a bag that has several."""
-    path, suffix = path.expanduser(), path.suffix.lower()
-    if not path.exists():
-        if str(path) == RENDERED:
-            return open_rendered()
+def open_input(path: Path, topic: str | None = None, depth: str | None = None) -> Stream:
+    """`topic` picks one of a bag's cameras. `depth` is a topic, a file or a folder."""
+    path = path.expanduser()
+    if not path.exists() and str(path) != RENDERED:
         raise InputError(f"{path}: no such file or folder")
+    if _is_bag(path):
+        stream = open_bag(path, topic, depth)
+    else:
+        stream = _open_folder(path) if path.is_dir() else _open_file(path)
+        stream = with_depth(stream, Path(depth)) if depth else stream
+    return replace(stream, name=path.resolve().stem)
+
+
+def _is_bag(path: Path) -> bool:
     if path.is_dir():
-        return _open_folder(path, topic)
-    if suffix in BAG_SUFFIXES:
-        return open_bag(path, topic)
-    if suffix in VIDEO_SUFFIXES:
+        return (path / "metadata.yaml").exists() or bool(parts_in(path))
+    return path.suffix.lower() in BAG_SUFFIXES
+
+
+def _open_file(path: Path) -> Stream:
+    if not path.exists():
+        return open_rendered()
+    if path.suffix.lower() in VIDEO_SUFFIXES:
         return open_video(path)
-    if suffix in IMAGE_SUFFIXES:
+    if path.suffix.lower() in IMAGE_SUFFIXES:
         return open_images([path])
     raise InputError(f"{path}: not {KINDS}")
 
 
-def _open_folder(folder: Path, topic: str | None) -> Stream:
-    if (folder / "metadata.yaml").exists():
-        return open_bag(folder, topic)
+def _open_folder(folder: Path) -> Stream:
     drives = find_drives(folder.absolute())
     if len(drives) == 1:
         return open_drive(drives[0])

@@ -6,7 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from landprior_ros.datasets.kitti_calibration import read_camera, read_matrix
+from landprior_ros.datasets.kitti_calibration import (
+    read_camera,
+    read_matrix,
+    read_motion,
+    scanner_to_camera,
+)
 from landprior_ros.errors import InputError
 from landprior_ros.files import files_in, read_lines
 from landprior_ros.messages.transforms import Mount
@@ -81,10 +86,7 @@ def _raw_rig(drive: Path) -> tuple[Camera | None, list[Mount]]:
     camera = read_camera(cameras)
     if not (scanner.exists() and imu.exists()):
         return camera, []
-    rigid = (
-        np.c_[read_matrix(p, ("R",), (3, 3)), read_matrix(p, ("T",), (3, 1))]
-        for p in (imu, scanner)
-    )
+    rigid = read_motion(imu), read_motion(scanner)
     return camera, _mounts(camera, read_matrix(cameras, ("R_rect_00",), (3, 3)), *rigid)
 
 
@@ -104,8 +106,7 @@ def _tracking_rig(sequence: Path) -> tuple[Camera | None, list[Mount]]:
 def _mounts(
     camera: Camera, rectification: Array, imu_to_velo: Array, velo_to_reference: Array
 ) -> list[Mount]:
-    velo_to_camera = rectification @ velo_to_reference
-    velo_to_camera[:, 3] -= camera.origin
+    velo_to_camera = scanner_to_camera(camera, rectification, velo_to_reference)
     return [
         IMU_MOUNT,
         _inverse("imu_link", "velo_link", imu_to_velo),

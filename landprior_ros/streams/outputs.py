@@ -3,8 +3,9 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,36 +14,46 @@ from landprior_ros.errors import InputError
 from landprior_ros.files import staged, staged_files
 from landprior_ros.messages.common import header
 from landprior_ros.messages.detections import detections_2d, detections_3d
-from landprior_ros.messages.markers import markers
-from landprior_ros.messages.transforms import tf_message
+from landprior_ros.messages.landmarks import landmarks_2d, landmarks_3d
+from landprior_ros.messages.markers import landmark_shapes, markers, object_shapes
 from landprior_ros.messages.without_ros import make
-from landprior_ros.perception.arrays import Image
-from landprior_ros.perception.camera import Camera
-from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.drawing import annotated
+from landprior_ros.perception.table import NONE, Table
 from landprior_ros.perception.viewpoint import VIEWS, view_of
 from landprior_ros.streams.bag_writer import new_bag
-from landprior_ros.streams.stream import Frame, Stream
+from landprior_ros.streams.coco_writer import coco_file
+from landprior_ros.streams.result import Result, Write
+from landprior_ros.streams.stream import Stream
 from landprior_ros.streams.video_writer import new_video
 
-JSON_COLUMNS = ("score", "xyxy", "alpha", "size_lwh", "centre_xyz", "rotation_y")
+OBJECT_COLUMNS = ("score", "xyxy", "alpha", "size_lwh", "centre_xyz", "rotation_y", "track")
+POINT_COLUMNS = (
+    "score",
+    "xy",
+    "covariance",
+    "box_index",
+    "track",
+    "xyz",
+    "covariance_xyz",
+    "normal",
+)
 
 
-class Result(NamedTuple):
-    frame: Frame
-    image: Image
-    camera: Camera | None
-    found: Detections
-
-
-Write = Callable[[Result], object]
-
-
-def open_output(path: Path, stream: Stream) -> AbstractContextManager[Write]:
+def open_output(
+    path: Path, stream: Stream, landmarks: bool, objects: bool
+) -> AbstractContextManager[Write]:
+    """`landmarks` and `objects` say whether any model looks for them."""
     suffix = path.suffix.lower()
+    writers: dict[str, Callable[[Path, Stream], AbstractContextManager[Write]]] = {
+        ".jsonl": _json_lines,
+        ".mcap": partial(_bag, objects=objects),
+        ".mp4": _video,
+        ".json": coco_file,
+    }
     if path.is_dir() or not (path.exists() or suffix[1:2].isalpha()):
+        if landmarks:
+            raise InputError(f"{path}: KITTI's files hold no landmarks; give {', '.join(writers)}")
         return _kitti_files(path)
-    writers = {".jsonl": _json_lines, ".mcap": _bag, ".mp4": _video}
     if suffix not in writers:
         raise InputError(f"{path}: cannot write that; give {', '.join(writers)} or a folder")
     return writers[suffix](path, stream)
@@ -57,26 +68,33 @@ def _json_lines(path: Path, _: Stream) -> Iterator[Write]:
 @contextmanager
 def _video(path: Path, stream: Stream) -> Iterator[Write]:
     with new_video(path, stream.rate) as add:
-        yield lambda result: add(annotated(result.image, result.found))
+        yield lambda result: add(annotated(result.image, result.found, result.landmarks))
 
 
 @contextmanager
-def _bag(path: Path, stream: Stream) -> Iterator[Write]:
-    unwritten_mounts = list(stream.mounts)
+def _bag(path: Path, stream: Stream, objects: bool) -> Iterator[Write]:
+    """The topics are those of the launch files."""
 
     def write(result: Result) -> None:
-        stamp = result.frame.stamp_ns
-        if unwritten_mounts:
-            bag.write("/tf_static", stamp, tf_message(make, stamp, unwritten_mounts), latched=True)
-            unwritten_mounts.clear()
-        topics = {"/detections": detections_2d}
-        topics |= {"/detections_3d": detections_3d, "/markers": markers} if result.camera else {}
-        for topic, build in topics.items():
-            bag.write(
-                topic, stamp, build(make, header(make, stamp, result.frame.frame_id), result.found)
+        stamp, points = result.frame.stamp_ns, result.landmarks
+        stamped = header(make, stamp, result.frame.frame_id)
+        outputs: list[tuple[Any, ...]] = []
+        if objects:
+            drawn = "/markers" if points is None else "/cars/markers"
+            outputs.append(
+                ("/detections", drawn, result.found, detections_2d, detections_3d, object_shapes)
             )
+        if points is not None:
+            outputs.append(
+                ("/landmarks", "/markers", points, landmarks_2d, landmarks_3d, landmark_shapes)
+            )
+        for topic, drawn, found, flat, solid, shapes in outputs:
+            bag.write(topic, stamp, flat(make, stamped, found))
+            if result.camera:
+                bag.write(f"{topic}_3d", stamp, message := solid(make, stamped, found))
+                bag.write(drawn, stamp, markers(make, message, shapes))
 
-    with new_bag(path) as bag:
+    with new_bag(path, stream.mounts) as bag:
         yield write
 
 
@@ -98,12 +116,25 @@ def _kitti_files(folder: Path) -> Iterator[Write]:
 
 
 def _record(result: Result) -> dict[str, Any]:
-    """What is not known is left out."""
-    frame, found, objects = result.frame, result.found, []
-    for row in range(len(found)):
-        values = {name: getattr(found, name)[row] for name in JSON_COLUMNS}
-        known = {name: v.round(4).tolist() for name, v in values.items() if np.isfinite(v).all()}
-        view = {"view": VIEWS[view_of(found.alpha[row])]} if "alpha" in known else {}
-        objects.append({"category": found.category[row], **known, **view})
+    frame, objects = result.frame, _rows(result.found, OBJECT_COLUMNS)
+    for entry, alpha in zip(objects, result.found.alpha, strict=True):
+        if "alpha" in entry:
+            entry["view"] = VIEWS[view_of(alpha)]
     size = dict(zip(("height", "width"), result.image.shape, strict=False))
-    return {"frame": frame.name, "stamp_ns": frame.stamp_ns, **size, "detections": objects}
+    record = {"frame": frame.name, "stamp_ns": frame.stamp_ns, **size, "detections": objects}
+    if result.landmarks is not None:
+        record["landmarks"] = _rows(result.landmarks, POINT_COLUMNS)
+    return record
+
+
+def _rows(table: Table, columns: tuple[str, ...]) -> list[dict[str, Any]]:
+    """What is not known is left out."""
+    rows: list[dict[str, Any]] = [{"category": name} for name in table.category]
+    for name in columns:
+        values = getattr(table, name)
+        known = values != NONE if values.dtype.kind == "i" else np.isfinite(values)
+        digits = 8 if name == "covariance_xyz" else 4
+        for row, value, is_known in zip(rows, values.round(digits).tolist(), known, strict=True):
+            if is_known.all():
+                row[name] = value
+    return rows

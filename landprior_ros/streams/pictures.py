@@ -37,10 +37,15 @@ def open_images(paths: Sequence[Path]) -> Stream:
 
     distinct = len({path.stem for path in paths}) == len(paths)
     frames = [
-        Frame(path.stem if distinct else path.name, stamp_at(index), partial(read, path))
+        Frame(
+            path.stem if distinct else path.name,
+            stamp_at(index),
+            partial(read, path),
+            file=path.name,
+        )
         for index, path in enumerate(paths)
     ]
-    return Stream(frames, len(frames))
+    return Stream(frames, len(frames), continuous=False)
 
 
 def open_video(path: Path) -> Stream:

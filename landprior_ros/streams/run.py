@@ -1,43 +1,53 @@
-"""Going through a whole stream without ROS: detecting in it, or writing it as a bag."""
+"""Going through a whole stream without ROS: running models on it, or writing it as a bag."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
-
-from tqdm import tqdm
+from typing import TypeVar
 
 from landprior_ros.errors import InputError
+from landprior_ros.files import check_output
 from landprior_ros.messages.camera_info import camera_info
-from landprior_ros.messages.common import header
+from landprior_ros.messages.common import NANOSECONDS, header
 from landprior_ros.messages.images import image_message
-from landprior_ros.messages.transforms import tf_message
 from landprior_ros.messages.without_ros import make
 from landprior_ros.perception.arrays import Image
 from landprior_ros.perception.camera import Camera
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.detector import Detector
+from landprior_ros.perception.landmarks import Landmarks
+from landprior_ros.perception.locator import Locator
+from landprior_ros.perception.model_file import open_model
+from landprior_ros.perception.placement import landmarks_in, placed
+from landprior_ros.perception.tracking import Tracker
+from landprior_ros.progress import progress
 from landprior_ros.streams.bag_writer import new_bag
-from landprior_ros.streams.outputs import Result, open_output
-from landprior_ros.streams.stream import Frame, Stream
+from landprior_ros.streams.calibration import calibrated
+from landprior_ros.streams.inputs import open_input
+from landprior_ros.streams.outputs import open_output
+from landprior_ros.streams.result import Result
+from landprior_ros.streams.stream import Frame, Stream, warn_once
 
 log = logging.getLogger(__name__)
 
 IMAGE_TOPIC, INFO_TOPIC = "/camera/image_rect_color", "/camera/camera_info"
 
+Item = TypeVar("Item")
+
 
 class Reading:
     """A stream's readable frames. The others are reported and counted, and stop nothing."""
 
-    def __init__(self, stream: Stream, progress: bool = True) -> None:
-        self._stream, self._progress = stream, progress
+    def __init__(self, stream: Stream, shown: bool = True) -> None:
+        self._stream, self._shown = stream, shown
         self.good = self.bad = 0
 
     def __iter__(self) -> Iterator[tuple[Frame, Image, Camera | None]]:
-        hidden = None if self._progress else True  # None hides it where there is no terminal
+        frames = self._stream.frames
         try:
-            for frame in tqdm(
-                self._stream.frames, total=self._stream.count, unit="frame", disable=hidden
-            ):
+            for frame in progress(frames, "frames", self._stream.count) if self._shown else frames:
                 try:
                     image, camera = frame.read()
                 except InputError as error:
@@ -55,24 +65,89 @@ class Reading:
         log.error("%s", error)
 
 
-def detect_all(stream: Stream, detectors: Sequence[Detector], out: Path) -> Reading:
-    reading = Reading(stream)
-    with open_output(out, stream) as write:
-        for frame, image, camera in reading:
-            found = Detections.concatenate([detect(image, camera) for detect in detectors])
-            write(Result(frame, image, camera, found))
-    return reading
+@dataclass(frozen=True)
+class Run:
+    """The options of `landprior run`."""
+
+    models: Sequence[str] = ("cars",)
+    threshold: float | None = None
+    calib: Path | None = None
+    topic: str | None = None
+    depth: str | None = None
+    track: bool = True
+    threads: int | None = None
+    device: str = "auto"
+
+    def __call__(self, source: Path, out: Path) -> tuple[int, int]:
+        """Write one input's results, and return how many frames were good and bad."""
+        check_output(out, source)
+        stream = open_input(source, self.topic, self.depth)
+        stream = calibrated(stream, self.calib) if self.calib else stream
+        detectors, locators = self.load()
+        reading, track = Reading(stream), Tracker(self.track and stream.continuous)
+        with open_output(out, stream, bool(locators), bool(detectors)) as write:
+            for frame, image, camera in _read_ahead(reading):
+                found = Detections.concatenate([detect(image, camera) for detect in detectors])
+                found = track(found, image, frame.stamp_ns / NANOSECONDS)
+                points = [_landmarks(locator, frame, image, camera, found) for locator in locators]
+                write(
+                    Result(
+                        frame,
+                        image,
+                        camera,
+                        found,
+                        Landmarks.concatenate(points) if points else None,
+                    )
+                )
+        return reading.good, reading.bad
+
+    def load(self) -> tuple[list[Detector], list[Locator]]:
+        """A model of cars' parts brings `cars` along if no detector is named."""
+        opened = [open_model(name, self.threads, self.device) for name in self.models]
+        detectors = [Detector(m, self.threshold) for m in opened if m.card.kind == "detector"]
+        locators = [Locator(m, self.threshold) for m in opened if m.card.kind != "detector"]
+        if not detectors and any(locator.card.within for locator in locators):
+            detectors = [Detector(open_model("cars", self.threads, self.device))]
+        offered = Detections([name for detector in detectors for name in detector.card.names])
+        for locator in locators:
+            if locator.card.within and not offered.named(*locator.card.within).any():
+                raise InputError(
+                    f"{locator.model.origin} needs a model that finds a {locator.card.within[0]}"
+                )
+        return detectors, locators
 
 
-def write_bag(stream: Stream, out: Path) -> Reading:
+def _landmarks(
+    locator: Locator, frame: Frame, image: Image, camera: Camera | None, objects: Detections
+) -> Landmarks:
+    found = landmarks_in(locator, image, objects)
+    try:
+        if frame.depth and not camera:
+            raise InputError("depth needs a calibration")
+        depth = frame.depth() if frame.depth else None
+        return placed(found, locator, objects, (image.shape[1], image.shape[0]), camera, depth)
+    except InputError as error:
+        warn_once(f"landmarks are not placed in 3D: {error}")
+        return found
+
+
+def _read_ahead(items: Iterable[Item]) -> Iterator[Item]:
+    """The next frame is decoded while this one is worked on."""
+    iterator = iter(items)
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, iterator, None)
+        while (item := coming.result()) is not None:
+            coming = reader.submit(next, iterator, None)
+            yield item
+
+
+def write_bag(stream: Stream, out: Path) -> tuple[int, int]:
     reading = Reading(stream)
-    with new_bag(out) as bag:
+    with new_bag(out, stream.mounts) as bag:
         for frame, image, camera in reading:
             stamp, stamped = frame.stamp_ns, header(make, frame.stamp_ns, frame.frame_id)
-            if reading.good == 1 and stream.mounts:
-                bag.write("/tf_static", stamp, tf_message(make, stamp, stream.mounts), latched=True)
             if camera:
                 size = image.shape[1], image.shape[0]
                 bag.write(INFO_TOPIC, stamp, camera_info(make, stamped, camera, size))
             bag.write(IMAGE_TOPIC, stamp, image_message(make, stamped, image))
-    return reading
+    return reading.good, reading.bad

@@ -7,7 +7,7 @@ from functools import cache
 
 from landprior_ros.messages.common import NANOSECONDS
 from landprior_ros.messages.transforms import Mount
-from landprior_ros.perception.arrays import Image
+from landprior_ros.perception.arrays import Array, Image
 from landprior_ros.perception.camera import Camera
 
 DEFAULT_RATE = 10.0  # Hz, for inputs that have no clock
@@ -20,6 +20,8 @@ class Frame:
     stamp_ns: int
     read: Callable[[], tuple[Image, Camera | None]]  # so that one bad frame does not end the stream
     frame_id: str = CAMERA_FRAME
+    depth: Callable[[], Array] | None = None  # metres
+    file: str = ""  # its name, if it is an image file
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,12 @@ class Stream:
     count: int | None
     rate: float = DEFAULT_RATE
     mounts: Sequence[Mount] = ()
+    continuous: bool = True  # each frame follows the last, so that objects can be tracked
+    name: str = ""
+
+    def file_name(self, frame: Frame) -> str:
+        """For a frame that is saved by itself."""
+        return f"{self.name}_{frame.name}.jpg"
 
 
 def stamp_at(index: int, rate: float = DEFAULT_RATE) -> int:

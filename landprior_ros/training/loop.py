@@ -5,19 +5,22 @@ import math
 import os
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 from torch.optim.swa_utils import AveragedModel
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
-from landprior_ros.learning.regulariser import Regulariser
-from landprior_ros.training.batches import Batch, Batches
+from landprior_ros.errors import InputError
+from landprior_ros.perception.arrays import Array
+from landprior_ros.training import team
 from landprior_ros.training.checkpoint import Checkpoint
-from landprior_ros.training.losses import losses, template_penalty
-from landprior_ros.training.network import Network
+from landprior_ros.training.inheritance import Weights, inherit
 from landprior_ros.training.recipe import Recipe
 
 log = logging.getLogger(__name__)
@@ -30,26 +33,77 @@ MAX_GRADIENT = 10.0
 MAX_WORKERS = 12
 
 
-def fit(recipe: Recipe, batches: Batches, checkpoint: Checkpoint, device: torch.device) -> Network:
+class Job(Protocol):
+    """What is particular to one kind of model."""
+
+    @property
+    def recipe(self) -> Recipe: ...
+
+    @property
+    def examples(self) -> Callable[[Sequence[np.random.Generator]], Sequence[Array]]:
+        """Makes a batch with one image from each generator."""
+
+    def network(self) -> Any: ...
+
+    def losses(self, network: Any, columns: Sequence[Tensor]) -> dict[str, Tensor]: ...
+
+
+class Batches(torch.utils.data.Dataset[Sequence[Array]]):
+    """This process's share of each step. An image depends only on the seed, step and place."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.places = job, range(team.rank(), job.recipe.batch, team.size())
+        if job.recipe.batch % team.size():
+            raise InputError(
+                f"a batch of {job.recipe.batch} cannot be shared among {team.size()} processes"
+            )
+
+    def __getitem__(self, step: int) -> Sequence[Array]:
+        seed = self.job.recipe.seed
+        return self.job.examples([np.random.default_rng([seed, step, i]) for i in self.places])
+
+
+class Objective(nn.Module):
+    """A network whose forward pass is its losses, which is what DistributedDataParallel wraps."""
+
+    def __init__(self, job: Job, network: nn.Module) -> None:
+        super().__init__()
+        self.job, self.network = job, network
+
+    def forward(self, columns: Sequence[Tensor]) -> dict[str, Tensor]:
+        with team.shared_statistics():
+            return self.job.losses(self.network, columns)
+
+
+def fit(
+    job: Job, checkpoint: Checkpoint, device: torch.device, start: Weights | None = None
+) -> Any:
     """Train to the recipe's last step, and return the running average of the weights."""
+    recipe = job.recipe
     torch.manual_seed(recipe.seed)
     torch.set_flush_denormal(True)
-    network = Network(recipe).to(device)
-    network.extractor.to(memory_format=torch.channels_last)
+    network = job.network().to(device)
+    if start:
+        inherit(network, start)
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d):
+            layer.to(memory_format=torch.channels_last)
     average = AveragedModel(network, multi_avg_fn=_remember, use_buffers=True)
-    optimiser, regulariser = _optimiser(network, recipe), Regulariser()
+    optimiser = _optimiser(network, recipe)
     step = checkpoint.restore(network, average, optimiser)
+    objective: nn.Module = Objective(job, network).train()
+    if team.size() > 1:
+        objective = DistributedDataParallel(objective, broadcast_buffers=False)
 
     # On a CPU the cores are better spent on the network than on loading.
-    workers = 0 if device.type == "cpu" else min(MAX_WORKERS, (os.cpu_count() or 1) - 1)
-    loader = DataLoader(batches, None, sampler=range(step, recipe.steps), num_workers=workers)
-    history, saved_at = defaultdict(list), time.monotonic()
-    network.train()
-    for batch in tqdm(loader, "training", recipe.steps, initial=step, unit="step", disable=None):
+    workers = 0 if device.type == "cpu" else min(MAX_WORKERS, (os.cpu_count() or 1) // team.size())
+    loader = DataLoader(Batches(job), None, sampler=range(step, recipe.steps), num_workers=workers)
+    history, saved_at, hidden = defaultdict(list), time.monotonic(), True if team.rank() else None
+    for batch in tqdm(loader, "training", recipe.steps, initial=step, unit="step", disable=hidden):
         for group in optimiser.param_groups:
             group["lr"] = group["peak"] * _schedule(step / recipe.steps)
-        terms = losses(network, Batch(*(part.to(device) for part in batch)))
-        terms["prior"] = recipe.template_decay * template_penalty(network.templates, regulariser)
+        torch.manual_seed(hash((recipe.seed, step, team.rank())))  # the same after a resume
+        terms = objective([column.to(device) for column in batch])
         optimiser.zero_grad()
         torch.stack(list(terms.values())).sum().backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), MAX_GRADIENT, error_if_nonfinite=True)
@@ -61,9 +115,10 @@ def fit(recipe: Recipe, batches: Batches, checkpoint: Checkpoint, device: torch.
         if step % AVERAGE_EVERY == 0 or step == recipe.steps:
             average.update_parameters(network)
         if step == recipe.steps or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
-            checkpoint.save(step, network, average, optimiser)
-            means = (f"{name} {math.fsum(v) / len(v):.3f}" for name, v in history.items())
-            log.info("step %d of %d: %s", step, recipe.steps, ", ".join(means))
+            if not team.rank():
+                checkpoint.save(step, network, average, optimiser)
+                means = (f"{name} {math.fsum(v) / len(v):.3f}" for name, v in history.items())
+                log.info("step %d of %d: %s", step, recipe.steps, ", ".join(means))
             history, saved_at = defaultdict(list), time.monotonic()
     network.load_state_dict(average.module.state_dict())
     return network.cpu().eval()
@@ -80,10 +135,10 @@ def _remember(average: Sequence[Tensor], current: Sequence[Tensor], count: Tenso
             old.lerp_(new, 1 / (1 + AVERAGE_SPAN * int(count)))
 
 
-def _optimiser(network: Network, recipe: Recipe) -> torch.optim.AdamW:
+def _optimiser(network: nn.Module, recipe: Recipe) -> torch.optim.AdamW:
     groups = defaultdict(list)
     for name, parameter in network.named_parameters():
-        pretrained = recipe.pretrained and name.startswith("extractor.trunk")
+        pretrained = recipe.pretrained and ".trunk." in name
         peak = recipe.learning_rate * (recipe.trunk_rate if pretrained else 1)
         # Templates have their own regulariser, and biases none.
         groups[peak, recipe.weight_decay if parameter.ndim == 4 else 0.0].append(parameter)

@@ -5,6 +5,7 @@ import numpy as np
 
 from landprior_ros.perception.arrays import Image
 
+CACHED_IMAGES = 4096  # decoded ones that a process keeps
 LEVELS = np.arange(256)[:, None] / 255
 
 
@@ -25,9 +26,13 @@ def degraded(image: Image, rng: np.random.Generator) -> Image:
     if rng.random() < 0.1:
         image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.5, 1.5))
     if rng.random() < 0.1:
-        noise = rng.standard_normal(image.shape, np.float32) * rng.uniform(2, 12)
-        image = np.clip(image + noise, 0, 255).astype(np.uint8)
+        noise = rng.standard_normal(image.shape, np.float32) * np.float32(rng.uniform(2, 12))
+        image = cv2.add(image, noise, dtype=cv2.CV_8U)
     if rng.random() < 0.1:
         quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(20, 80))]
         image = np.asarray(cv2.imdecode(cv2.imencode(".jpg", image, quality)[1], cv2.IMREAD_COLOR))
     return image
+
+
+def log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))

@@ -1,48 +1,147 @@
 """What a recipe file may say. The comments here are the reference for each setting."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from landprior_ros.perception.model_card import DEFAULT_MAX_PIXELS
+from landprior_ros.errors import InputError
+from landprior_ros.files import read_text
+from landprior_ros.perception.landmarks import MAX_STEPS
+from landprior_ros.perception.model_card import DEFAULT_MAX_PIXELS, Side, Unit
+from landprior_ros.schema import parse_yaml, validate
 
 Share = Annotated[float, Field(ge=0, le=0.5)]
-Side = Annotated[int, Field(ge=64, le=2048, multiple_of=32)]
+NAME_LISTS = ("categories", "within", "auxiliary", "ignore")
+SHIPPED_AS = (Path(), Path("training/recipes"))
 
 
 class Recipe(BaseModel):
+    """What both kinds have."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    kind: Literal["detector"] = "detector"
     categories: list[str] = Field(min_length=1, max_length=100)
-    auxiliary: list[str] = []  # learned to keep the features general, and not exported
-    ignore: list[str] = []  # neither object nor background
 
     backbone: str = "mobilenetv4_conv_small.e2400_r224_in1k"  # one of timm's MobileNetV4s
     pretrained: bool = True
+    drop_path: Share = 0.0  # the chance that training skips the last residual block
     neck_channels: int = Field(48, ge=8, le=512)
-    max_pixels: int = Field(
-        DEFAULT_MAX_PIXELS, ge=64 * 64, le=16_000_000
-    )  # larger images are shrunk to this
+    # Larger images are shrunk to this.
+    max_pixels: int = Field(DEFAULT_MAX_PIXELS, ge=64 * 64, le=16_000_000)
 
-    canvas: tuple[Side, Side] = (576, 256)  # width and height of a training collage
-    patches: int = Field(4, ge=0, le=32)  # windows pasted on each collage
-    extra_share: Share = 0.15  # of windows, from the data sets after the first
-    rendered_share: Share = 0.0  # of windows, from rendered streets; their category is `car`
+    canvas: tuple[Side, Side] = (576, 256)  # width and height of a training image
+    rendered_share: Share = 0.0  # of examples, from rendered streets: `car` and its `door_handle`
     rendered_streets: int = Field(200, ge=1, le=5000)
 
     steps: int = Field(2000, ge=1, le=10_000_000)
-    batch: int = Field(6, ge=2, le=1024)
+    batch: int = Field(6, ge=2, le=1024)  # for all processes together
     learning_rate: float = Field(2e-3, gt=0, le=1)
     trunk_rate: float = Field(0.3, ge=0, le=1)  # the trunk's learning rate, as a share
     weight_decay: float = Field(0.05, ge=0)
-    template_decay: float = Field(1e-3, ge=0)  # the weight of wᵀKw beside the losses
     holdout: Share = 0.06  # of the objects, in whole scenes, to choose thresholds on
     seed: int = Field(0, ge=0, lt=2**32)
 
     training_data: str = ""  # credit, for the model card; by default the folders' names
     licence: str = "not stated"
 
+
+class DetectorRecipe(Recipe):
+    kind: Literal["detector"] = "detector"
+    auxiliary: list[str] = []  # learned to keep the features general, and not exported
+    ignore: list[str] = []  # neither object nor background
+
+    patches: int = Field(4, ge=0, le=32)  # windows pasted on each collage
+    occluders: int = Field(0, ge=0, le=32)  # at most so many are pasted in front of vehicles
+    extra_share: Share = 0.15  # of windows, from the data sets after the first
+    template_decay: float = Field(1e-3, ge=0)  # the weight of wᵀKw beside the losses
+    quantise: int = Field(0, ge=0, le=100_000)  # steps of fitting an INT8 extractor; 0 keeps float
+
     @property
     def learned(self) -> list[str]:
         return [*self.categories, *self.auxiliary]
+
+
+class LandmarkRecipe(Recipe):
+    """`categories` name keypoints, or boxes whose centres serve. `backbone` may be `paper`."""
+
+    kind: Literal["landmarks"] = "landmarks"
+    # The objects whose boxes are cropped to the canvas. With none, whole images are searched.
+    within: list[str] = []
+    min_height: float = Field(1, ge=1)  # pixels; lower boxes get no landmark
+    on_side: bool = False  # it is on a vehicle's side, and placed there when there is no depth
+    on_wall: bool = False  # the surface's normal is its orientation
+    unit: Unit = "height"  # of its box, which errors are divided by
+    tolerance: float = Field(0.5, gt=0)  # the error, in units, that counts as found
+    # In choosing the threshold: a false alarm in 1% of the empty places, against 1% missed.
+    false_alarm_cost: float = Field(1.0, gt=0)
+
+    # What gives the point: regression from the whole `image`, the last step of the `chain`, or a
+    # heat `map` with direct supervision, to which a chain is then a hint.
+    answer: Literal["image", "chain", "map"] = "map"
+    chain: int = Field(0, ge=0, le=MAX_STEPS)  # steps
+    chain_channels: int = Field(32, ge=4, le=512)
+    reach: float = Field(50, gt=0)  # pixels that the 5×5 grid of offsets spans to each side
+    carry: bool = False  # each step also gets the features of the one before
+    second_look: int = Field(0, ge=0, le=256)  # pixels a side, seen again around each candidate
+    detail: float = Field(
+        1, ge=1, le=4
+    )  # the second look sees a crop this much finer than the canvas
+
+    canvas: tuple[Side, Side] = (192, 160)
+    batch: int = Field(16, ge=2, le=1024)
+    holdout: Share = 0.15
+    distant_share: Share = 0.0  # of crops are made as coarse as a far object's, or cut off
+    pasted: float = Field(0, ge=0, le=4)  # labelled landmarks pasted on smooth places, per window
+    plates: float = Field(0, ge=0, le=4)  # rendered light switches, likewise, and as many decoys
+
+    @property
+    def view(self) -> tuple[int, int]:
+        """The size of what the network is given."""
+        return round(self.canvas[0] * self.detail), round(self.canvas[1] * self.detail)
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> "LandmarkRecipe":
+        rules = {
+            "`answer: chain` needs a `chain` of 1 or more": self.answer != "chain" or self.chain,
+            "`answer: image` needs `within`": self.answer != "image" or self.within,
+            "`answer: image` takes no `chain`": self.answer != "image" or not self.chain,
+            "`second_look` needs `answer: map`": self.answer == "map" or not self.second_look,
+            "`detail` needs `within`": self.within or self.detail == 1,
+            "`detail` times `canvas` must be multiples of 32": not any(s % 32 for s in self.view),
+            "`on_side` needs `within`": self.within or not self.on_side,
+        }
+        if broken := [rule for rule, kept in rules.items() if not kept]:
+            raise ValueError("; ".join(broken))
+        return self
+
+
+def read_recipe(path: Path, changes: Sequence[str] = ()) -> DetectorRecipe | LandmarkRecipe:
+    """A file, or a shipped recipe by its name. Each change is `name=value`, in YAML."""
+    path = path if path.is_file() else _shipped(path)
+    values = parse_yaml(read_text(path), str(path))
+    if not isinstance(values, dict):
+        raise InputError(f"{path}: a recipe is lines of `name: value`")
+    for change in changes:
+        name, equals, text = change.partition("=")
+        if not equals:
+            raise InputError(f"--set {change}: give NAME=VALUE")
+        value, name = parse_yaml(text, f"--set {change}"), name.strip()
+        values[name] = value.split(",") if name in NAME_LISTS and isinstance(value, str) else value
+    if values.get("kind") == "landmarks":
+        return validate(LandmarkRecipe, values, str(path))
+    return validate(DetectorRecipe, values, str(path))
+
+
+def _shipped(name: Path) -> Path:
+    """In the checkout, or where pip or colcon installed them."""
+    package = Path(__file__).parents[1]
+    folders = [package.parent / "training/recipes"]
+    folders += [prefix / "share" / package.name / "recipes" for prefix in package.parents]
+    shipped = {path.stem: path for folder in reversed(folders) for path in folder.glob("*.yaml")}
+    if name.name.removesuffix(".yaml") not in shipped or name.parent not in SHIPPED_AS:
+        raise InputError(
+            f"{name}: no such file; the shipped recipes are {', '.join(sorted(shipped))}"
+        )
+    return shipped[name.name.removesuffix(".yaml")]

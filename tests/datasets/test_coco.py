@@ -1,5 +1,7 @@
 import json
 
+import cv2
+import numpy as np
 import pytest
 
 from landprior_ros import InputError
@@ -13,6 +15,8 @@ def write(folder, **annotation):
         "annotations": [{"image_id": 1, "category_id": 3, "bbox": [10, 20, 30, 40]} | annotation],
         "categories": [{"id": 3, "name": "car"}],
     }
+    for name in ("a.jpg", "b.jpg"):
+        cv2.imwrite(str(folder / name), np.zeros((80, 80), np.uint8))
     (folder / "train.json").write_text(json.dumps(file), encoding="utf-8-sig")
     return folder
 

@@ -18,8 +18,8 @@ def test_scores_equal_the_official_devkits(landprior, real_data):
 
 def test_the_shipped_model_keeps_its_accuracy(landprior, real_data):
     scores = json.loads(landprior("eval", "cars", "--data", real_data / "kitti/object", "--json"))
-    assert scores["car"]["ap_2d"]["r40"][1] >= 76
-    assert scores["car"]["aos"]["r40"][1] >= 74
+    assert scores["car"]["ap_2d"]["r40"][1] >= 87
+    assert scores["car"]["aos"]["r40"][1] >= 85
 
 
 def test_kittis_own_angles_follow_our_convention(real_data):

@@ -1,9 +1,20 @@
+import re
+from contextlib import suppress
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from landprior_ros import InputError
-from landprior_ros.messages.camera_info import camera_from, camera_info
+from landprior_ros.messages.camera_info import COEFFICIENTS, camera_from, camera_info
+from landprior_ros.messages.detections import detections_2d, detections_3d
+from landprior_ros.messages.landmarks import landmarks_2d, landmarks_3d
 from landprior_ros.messages.without_ros import make
+from landprior_ros.perception.detections import Detections
+from landprior_ros.perception.landmarks import Landmarks
+from landprior_ros.perception.placement import on_sides
+from landprior_ros.perception.surfaces import on_surfaces
 from tests.perception.test_camera import CAMERAS, K
 
 SIZE, POINT = (1280, 720), np.array([[3.0, 1, 8]])
@@ -78,3 +89,40 @@ def test_no_k_leaves_p():
 def test_an_unusable_calibration_is_refused(changes, cause):
     with pytest.raises(InputError, match=cause):
         camera_from(info(**changes), SIZE, "/image")
+
+
+NUMBERS = st.one_of(st.floats(), st.floats(-2, 2), st.just(0.0))
+
+
+@given(
+    model=st.sampled_from([*COEFFICIENTS, "", "other"]),
+    d=st.lists(NUMBERS, max_size=9),
+    focal=st.one_of(st.floats(), st.floats(100, 2000)),
+    centre=st.one_of(st.floats(), st.just(640.0)),
+    binning=st.integers(0, 3),
+    width=st.sampled_from([0, 1, 640, 1280]),
+)
+def test_any_camera_info_gives_finite_messages_or_a_clear_error(
+    model, d, focal, centre, binning, width
+):
+    k = np.array([focal, 0, centre, 0, focal, 360, 0, 0, 1])
+    message = info(
+        distortion_model=model,
+        d=np.array(d),
+        k=k,
+        binning_x=binning,
+        binning_y=binning,
+        width=width,
+    )
+    with suppress(InputError), np.errstate(all="ignore"):
+        camera = camera_from(message, SIZE, "/image")
+        car = camera.locate(
+            Detections(["car"], [0, 0, 90, 60], None, [1], [4, 2, 1.5], [40, 30], [40])
+        )
+        point = Landmarks(["handle"], [50, 30], covariance=np.eye(2))
+        placed = [on_sides(point, car, camera), on_surfaces(point, np.ones((36, 64)), SIZE, camera)]
+        built = [detections_2d(make, None, car), detections_3d(make, None, car)]
+        built += [
+            build(make, None, own) for own in placed for build in (landmarks_2d, landmarks_3d)
+        ]
+        assert not re.search(r"\b(nan|inf)\b", repr(built))

@@ -3,48 +3,17 @@ import pytest
 import yaml
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.srv import GetState
-from rcl_interfaces.srv import SetParameters
-from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
-from vision_msgs.msg import Detection2DArray, LabelInfo
+from vision_msgs.msg import LabelInfo
 
 import landprior_ros
 from landprior_ros.messages.camera_info import camera_info
-from landprior_ros.messages.common import header, stamp_of
-from landprior_ros.messages.images import image_message
+from landprior_ros.messages.common import header
 from landprior_ros.nodes.messages import LATCHED, make
-from landprior_ros.nodes.settings import DetectorSettings
-from tests.nodes.harness import as_arrays
+from landprior_ros.nodes.settings import DetectorSettings, LocatorSettings
+from tests.nodes.harness import Camera, raw
 from tests.support import ROOT
-
-
-class Camera:
-    """Publishes to a detector and collects its answers."""
-
-    def __init__(self, ros, topic="image", kind=Image, qos=10):
-        self.ros, self.stamp = ros, 0
-        self.answers = ros.listen(Detection2DArray, "detections")
-        self.publisher = ros.node.create_publisher(kind, topic, qos)
-
-    def ask(self, message):
-        """Repeats the image until it is answered, as a camera would."""
-        self.stamp += 1
-        message.header = header(make, self.stamp, "eye")
-        self.ros.wait(
-            lambda: self.answers and stamp_of(self.answers[-1]) == self.stamp,
-            meanwhile=lambda: self.publisher.publish(message),
-        )
-        return as_arrays(self.answers[-1])
-
-
-def raw(image):
-    return image_message(make, header(make, 0, ""), image)
-
-
-def set_parameter(ros, name, value):
-    change = [Parameter(name, value=value).to_parameter_msg()]
-    return ros.call(SetParameters, "car_detector/set_parameters", parameters=change).results[0]
 
 
 def test_the_node_gives_what_python_gives_and_stays_small(ros, street, cars):
@@ -90,18 +59,18 @@ def test_bad_input_is_named_and_the_node_goes_on(ros, street):
     camera, good, cut = Camera(ros), raw(street[0].image()), raw(street[0].image())
     cut.data = cut.data[:1000]
     ros.wait(lambda: "data has 1000 bytes" in launch.output, lambda: camera.publisher.publish(cut))
-    assert "no such model" in set_parameter(ros, "model", "nowhere.onnx").reason
-    assert "threshold" in set_parameter(ros, "threshold", 7.0).reason
+    assert "no such model" in ros.set_parameter("model", "nowhere.onnx").reason
+    assert "threshold" in ros.set_parameter("threshold", 7.0).reason
     assert len(camera.ask(good)) > 0
     assert launch.output.count("data has 1000 bytes") == 1
-    assert set_parameter(ros, "threshold", 1).successful
+    assert ros.set_parameter("threshold", 1).successful
     assert len(camera.ask(good)) == 0
 
 
 def test_a_hog_model_takes_over_in_the_running_node(ros, street):
     camera, path = Camera(ros), ROOT / "tests/formats/model_1.onnx"
     ros.launch("cars.launch.py")
-    assert set_parameter(ros, "model", str(path)).successful
+    assert ros.set_parameter("model", str(path)).successful
     expected = landprior_ros.load(path)(street[0].image())
     assert len(expected) > 0
     assert camera.ask(raw(street[0].image())).xyxy == pytest.approx(expected.xyxy, abs=0.01)
@@ -126,5 +95,6 @@ def test_a_manager_can_run_the_lifecycle_and_arguments_override_the_file(ros, st
 
 
 def test_the_parameter_file_lists_every_default():
-    listed = yaml.safe_load((ROOT / "config/cars.yaml").read_text())["/**"]["ros__parameters"]
-    assert listed == DetectorSettings().model_dump()
+    for name, schema in (("cars", DetectorSettings), ("landmarks", LocatorSettings)):
+        text = (ROOT / f"config/{name}.yaml").read_text().replace("# model:", "model:")
+        assert yaml.safe_load(text)["/**"]["ros__parameters"] == schema().model_dump()

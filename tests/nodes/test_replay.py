@@ -79,7 +79,9 @@ def test_a_missing_file_ends_the_launch_with_its_name(ros, argument):
 
 def test_ros_reads_every_message_that_we_write(landprior, kitti_drive, tmp_path):
     landprior("kitti-to-bag", kitti_drive, tmp_path / "in.mcap")
-    landprior("run", tmp_path / "in.mcap", "--out", tmp_path / "out.mcap")
+    landprior(
+        "run", tmp_path / "in.mcap", "--model", "door_handles", "--out", tmp_path / "out.mcap"
+    )
     latest = {}
     for name in ("in.mcap", "out.mcap"):
         with AnyReader([tmp_path / name]) as bag:
@@ -93,7 +95,11 @@ def test_ros_reads_every_message_that_we_write(landprior, kitti_drive, tmp_path)
         latest["/detections"].detections[0].results
         == latest["/detections_3d"].detections[0].results
     )
-    assert latest["/markers"].markers[-1].ns == "heading"
+    assert latest["/cars/markers"].markers[-1].ns == "heading"
+    assert latest["/markers"].markers[-1].ns == "landmark"
+    assert latest["/landmarks_3d"].detections[0].id in [
+        d.id for d in latest["/detections"].detections
+    ]
 
 
 @pytest.mark.parametrize("name", VISION_MSGS)

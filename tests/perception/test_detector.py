@@ -1,17 +1,23 @@
+import onnx
+
+from landprior_ros.perception import boxes
+from landprior_ros.perception.detector import Detector
+from landprior_ros.perception.float_twin import float_twin
+from landprior_ros.perception.model_file import find_model, open_bytes
+from tests.support import pair_with_easy
+
 """The shipped model, by real inference on rendered cars."""
 
 import json
 
 import cv2
 import numpy as np
-import onnx
 import pytest
 
 import landprior_ros
 from landprior_ros import InputError
 from landprior_ros.perception.image_plane import moved
-from landprior_ros.perception.model_file import find_model
-from tests.support import assert_headings_agree, pair_with_easy
+from tests.support import assert_headings_agree
 
 
 def test_it_finds_cars_their_headings_and_their_places(cars, street):
@@ -115,3 +121,22 @@ def test_the_shipped_file_is_small_and_says_nothing_of_the_machine_that_made_it(
     assert len(data) < 12_000_000
     assert b"site-packages" not in data
     assert "CC BY-NC-SA" in landprior_ros.load("cars").card.licence
+
+
+def test_the_float_twin_for_gpus_finds_the_same_cars(cars, street):
+    twin = float_twin(find_model("cars").read_bytes())
+    operators = {node.op_type for node in onnx.load_from_string(twin).graph.node}
+    assert not operators & {"QuantizeLinear", "DequantizeLinear"}
+    found, (_, expected) = (
+        Detector(open_bytes(twin, "twin"))(street[0].image()),
+        pair_with_easy(street[0].labels, cars(street[0].image())),
+    )
+    assert boxes.iou(expected.xyxy, found.xyxy).max(axis=1).min() > 0.85
+
+
+def test_int8_weights_cannot_saturate_a_cpu_without_vnni():
+    tensors = onnx.load(find_model("cars")).graph.initializer
+    weights = [
+        onnx.numpy_helper.to_array(t) for t in tensors if t.data_type == onnx.TensorProto.INT8
+    ]
+    assert 0 < 2 * 255 * max(int(np.abs(w.astype(int)).max()) for w in weights) < 2**15

@@ -4,9 +4,13 @@ auxiliary: [pedestrian]
 # What the priors teach later must not be learned as background now.
 ignore: [van, truck, tram, cyclist, person_sitting, misc]
 
-steps: 10000
-extra_share: 0.14
-rendered_share: 0.04
+steps: 9000
+patches: 5
+occluders: 5
+drop_path: 0.1
+quantise: 400
+extra_share: 0.12
+rendered_share: 0.03
 
 training_data: >-
   KITTI object (Geiger, Lenz, Urtasun 2012); car photos and boxes of Krause et al. (2013);

@@ -12,9 +12,10 @@ from landprior_ros.datasets.samples import DONT_CARE, Labels
 from landprior_ros.perception import boxes
 from landprior_ros.perception.arrays import Array
 from landprior_ros.perception.image_plane import moved
+from landprior_ros.training.detector.occluders import occluded
+from landprior_ros.training.detector.windows import Source, Window
 from landprior_ros.training.photometric import degraded
-from landprior_ros.training.recipe import Recipe
-from landprior_ros.training.windows import Source, Window
+from landprior_ros.training.recipe import DetectorRecipe
 
 EMPTY_SHARE = 0.2  # of windows are cut anywhere, so that their seams say nothing about objects
 PLACES_TRIED = 12
@@ -23,7 +24,7 @@ MIN_IN_CANVAS = 0.3  # the canvas's edge truncates objects as an image's does, d
 
 
 def collage(
-    sources: Sequence[Source], shares: Array, recipe: Recipe, rng: np.random.Generator
+    sources: Sequence[Source], shares: Array, recipe: DetectorRecipe, rng: np.random.Generator
 ) -> Window:
     def window(fill: bool) -> Window:
         source = sources[rng.choice(len(sources), p=shares)]
@@ -35,10 +36,14 @@ def collage(
     canvas = Window(np.zeros((size[1], size[0], 3), np.uint8), Labels.empty())
     for index in range(1 + recipe.patches):
         canvas = _paste(canvas, window(fill=index == 0), recipe, rng)
+    for _ in range(rng.integers(recipe.occluders + 1)):
+        canvas = occluded(canvas, sources[0], recipe.categories, rng)
     return Window(degraded(canvas.image, rng), canvas.labels)
 
 
-def _paste(canvas: Window, window: Window, recipe: Recipe, rng: np.random.Generator) -> Window:
+def _paste(
+    canvas: Window, window: Window, recipe: DetectorRecipe, rng: np.random.Generator
+) -> Window:
     """Put the window where it hides the least, or leave it out if it would spoil an object."""
     limit, size = np.array(recipe.canvas), np.array(window.image.shape[1::-1])
     corners = np.clip(

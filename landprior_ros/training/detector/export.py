@@ -1,28 +1,27 @@
 """From a trained network to ONNX, checked against torch."""
 
-import logging
-import warnings
-
 import numpy as np
 import onnx
 import torch
 
 from landprior_ros.learning.features.cnn import CELLS, COARSEST_STRIDE, STRIDE, Cnn
-from landprior_ros.learning.graph_builder import OPSET
 from landprior_ros.learning.model import Model
 from landprior_ros.learning.weights import BIAS, Weights
 from landprior_ros.perception.arrays import Image
-from landprior_ros.perception.model_card import ModelCard
+from landprior_ros.perception.detector import Detector
+from landprior_ros.perception.model_card import DetectorCard
 from landprior_ros.perception.model_file import open_bytes
 from landprior_ros.perception.viewpoint import VIEWS
-from landprior_ros.training.network import Network
+from landprior_ros.training.detector.network import Network
+from landprior_ros.training.onnx_export import assert_same, exported
 
-TOLERANCE = 2e-3
 
-
-def export(network: Network, card: ModelCard, check_on: Image) -> Model:
+def export(network: Network, card: DetectorCard, check_on: Image) -> Model:
     """The card's categories are the network's first ones; the auxiliary ones are left out."""
-    features = Cnn.around(_extractor_graph(network), network.extractor.channels)
+    graph = exported(
+        network.extractor, torch.zeros(1, 3, 96, 128), ["neck", "trunk"], (2, 3), fold=True
+    )
+    features = Cnn.around(graph, network.extractor.channels)
     model = Model(features, card, tuple(_weights(network, i) for i in range(len(card.categories))))
     _check_against_torch(model, network, check_on)
     return model
@@ -37,34 +36,11 @@ def _weights(network: Network, category: int) -> Weights:
     )
 
 
-def _extractor_graph(network: Network) -> onnx.GraphProto:
-    rows, columns = (COARSEST_STRIDE * torch.export.Dim(name, min=1) for name in ("h", "w"))
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # torch's notices about its own internals
-        program = torch.onnx.export(
-            network.extractor.to(memory_format=torch.contiguous_format),
-            (torch.zeros(1, 3, 96, 128),),
-            input_names=["pixels"],
-            output_names=["neck", "trunk"],
-            dynamic_shapes=({2: rows, 3: columns},),
-            opset_version=OPSET,
-            verbose=False,
-        )
-    assert program is not None
-    extractor = program.model_proto.graph
-    for item in (*extractor.node, *extractor.initializer):
-        del item.metadata_props[:]  # stack traces, with the paths of the machine that trained
-    return extractor
-
-
 @torch.no_grad()
 def _check_against_torch(model: Model, network: Network, image: Image) -> None:
     data = model.to_bytes()
     onnx.checker.check_model(data)
-    found = open_bytes(data, "the exported model", device="cpu").candidates(
-        np.ascontiguousarray(image)
-    )
+    found = Detector(open_bytes(data, "the exported model", device="cpu")).candidates(image)
 
     padding = [(0, -side % COARSEST_STRIDE) for side in image.shape[:2]]
     pixels = torch.from_numpy(np.pad(image, [*padding, (0, 0)])).permute(2, 0, 1)[None].float()
@@ -74,5 +50,5 @@ def _check_against_torch(model: Model, network: Network, image: Image) -> None:
         category[:, None], cells[..., 0], cells[..., 1]
     ]
     outputs = network.head_outputs(maps, torch.stack([0 * category, category], dim=1), cells)
-    for ours, theirs in ((found.score, logits.sigmoid()), (found.heads, outputs)):
-        np.testing.assert_allclose(ours, theirs, TOLERANCE, TOLERANCE, err_msg="ONNX is not torch")
+    assert_same(found.score, logits.sigmoid())
+    assert_same(found.heads, outputs)

@@ -1,10 +1,9 @@
-"""Collages with their targets, as tensors. A batch depends only on the seed and its step."""
+"""Collages with their targets, as tensors."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from landprior_ros.datasets.samples import DONT_CARE, Labels, Sample
@@ -12,9 +11,9 @@ from landprior_ros.learning.features.cnn import STRIDE
 from landprior_ros.perception import boxes, heads
 from landprior_ros.perception.arrays import Array
 from landprior_ros.scene.street import training_streets
-from landprior_ros.training.collage import collage
-from landprior_ros.training.recipe import Recipe
-from landprior_ros.training.windows import Source
+from landprior_ros.training.detector.collage import collage
+from landprior_ros.training.detector.windows import Source
+from landprior_ros.training.recipe import DetectorRecipe
 
 CANDIDATES = 40  # cells that may answer for one object
 REACH = 0.33  # how far from a box's middle they lie, in box sizes
@@ -32,8 +31,10 @@ class Batch(NamedTuple):
     targets: Tensor  # object × candidate × head output, NaN where unknown
 
 
-class Batches(torch.utils.data.Dataset[Batch]):
-    def __init__(self, main: Sequence[Sample], extra: Sequence[Sample], recipe: Recipe) -> None:
+class Examples:
+    def __init__(
+        self, main: Sequence[Sample], extra: Sequence[Sample], recipe: DetectorRecipe
+    ) -> None:
         rendered = training_streets(recipe.rendered_streets if recipe.rendered_share else 0)
         side_shares = [recipe.extra_share * bool(extra), recipe.rendered_share]
         pools = zip([main, extra, rendered], [1 - sum(side_shares), *side_shares], strict=True)
@@ -43,18 +44,14 @@ class Batches(torch.utils.data.Dataset[Batch]):
         x, y = np.meshgrid(*(np.arange(STRIDE / 2, side, STRIDE) for side in recipe.canvas))
         self.anchors = np.dstack([x, y, np.full_like(x, STRIDE)])
 
-    def __getitem__(self, step: int) -> Batch:
-        rng = np.random.default_rng([self.recipe.seed, step])
+    def __call__(self, generators: Sequence[np.random.Generator]) -> tuple[Array, ...]:
+        """The columns of a Batch, with an image from each generator."""
         images, parts = [], []
-        for index in range(self.recipe.batch):
+        for index, rng in enumerate(generators):
             image, labels = collage(self.sources, self.shares, self.recipe, rng)
             images.append(image)
             parts.append(self._targets(index, labels))
-        columns = [
-            np.stack(images),
-            *(np.concatenate(column) for column in zip(*parts, strict=True)),
-        ]
-        return Batch(*map(torch.from_numpy, columns))
+        return np.stack(images), *map(np.concatenate, zip(*parts, strict=True))
 
     def _targets(self, index: int, labels: Labels) -> tuple[Array, ...]:
         anchors, learned = self.anchors.reshape(-1, 3), self.recipe.learned

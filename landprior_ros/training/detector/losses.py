@@ -8,8 +8,9 @@ from torch.nn import functional
 from landprior_ros.learning.regulariser import Regulariser
 from landprior_ros.perception import heads
 from landprior_ros.perception.viewpoint import VIEW_WIDTH
-from landprior_ros.training.batches import Batch
-from landprior_ros.training.network import Network
+from landprior_ros.training import team
+from landprior_ros.training.detector.batches import Batch
+from landprior_ros.training.detector.network import Network
 
 WEIGHTS = {"score": 1.0, "box": 2.5, "view": 0.5, "turn": 0.7, "metres": 1.0}
 
@@ -22,6 +23,7 @@ def losses(network: Network, batch: Batch) -> dict[str, Tensor]:
     image, category, row, column = *batch.owners[:, None].unbind(-1), *batch.cells.unbind(-1)
 
     iou, generalised_iou = _overlaps(outputs[..., heads.SIDES], batch.targets[..., heads.SIDES])
+    objects = team.mean(logits.new_tensor(len(batch.owners))).clamp_min(1 / team.size())
     with torch.no_grad():
         # The cells that already do best are asked to answer, with their overlap as their score.
         merit = batch.closeness * iou**4 * logits[image, category, row, column].sigmoid().sqrt()
@@ -29,7 +31,7 @@ def losses(network: Network, batch: Batch) -> dict[str, Tensor]:
         quality = merit / merit.amax(1, keepdim=True).clamp_min(1e-20) * best_iou
         wanted = torch.zeros_like(logits).index_put((image, category, row, column), quality, True)
         share = quality + 0.3 * batch.closeness
-        share = (share / share.sum(1, keepdim=True) / max(len(share), 1))[..., None]
+        share = (share / share.sum(1, keepdim=True) / objects)[..., None]
 
     # Quality focal loss: scores estimate overlap, so they neither saturate nor tie.
     focal = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none")
@@ -39,7 +41,7 @@ def losses(network: Network, batch: Batch) -> dict[str, Tensor]:
     membership = (1 - batch.targets[..., heads.TURNS].abs() / VIEW_WIDTH).clamp_min(0).nan_to_num()
     view_surprise = -view_logits[image, category, :, row, column].log_softmax(-1)
     terms = {
-        "score": focal.sum() / max(len(share), 1) / 3,
+        "score": focal.sum() / objects / 3,
         "box": (
             share[..., 0] * (1 - generalised_iou + 0.1 * errors[..., heads.SIDES].mean(-1))
         ).sum(),

@@ -1,4 +1,4 @@
-"""The feature extractor, and the linear templates and heads that are trained with it."""
+"""The pretrained trunk and the neck that detectors and locators both stand on."""
 
 from typing import Any
 
@@ -8,15 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from landprior_ros.errors import InputError
-from landprior_ros.learning.features.cnn import CELLS, STRIDE
-from landprior_ros.perception import heads
-from landprior_ros.perception.viewpoint import VIEWS
 from landprior_ros.training.recipe import Recipe
 
 COARSE_BLOCKS = 4  # of the stride-32 stage; the rest cost more time than they give
 CONTEXT_CHANNELS = 64
 TAP_RMS = 0.4  # about the neck's, so that one regulariser suits the channels of both maps
-BACKGROUND_LOGIT = -7.0  # per view, so that an untrained network sees almost nothing
 
 
 def convolution(inputs: int, outputs: int, size: int = 1, groups: int = 1) -> nn.Sequential:
@@ -38,13 +34,7 @@ class Extractor(nn.Module):
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
-        if not recipe.backbone.startswith("mobilenetv4_conv"):
-            raise InputError(f"backbone {recipe.backbone!r} is not one of timm's mobilenetv4_conv*")
-        try:
-            backbone = timm.create_model(recipe.backbone, pretrained=recipe.pretrained)
-        except Exception as error:  # timm and the hub raise many kinds
-            raise InputError(f"cannot load the backbone {recipe.backbone}: {error}") from error
-        _absorb_normalisation(backbone)
+        backbone = pretrained_backbone(recipe)
         self.stem = nn.Sequential(backbone.conv_stem, backbone.bn1, backbone.blocks[0])
         self.stem.requires_grad_(not recipe.pretrained)  # it holds a third of the training time
         self.frozen_stem = recipe.pretrained
@@ -77,40 +67,26 @@ class Extractor(nn.Module):
         middle = self.trunk[1](fine)
         coarse = self.trunk[2](middle)
         context = self.context(self.from_middle(middle) + doubled(self.from_coarse(coarse)))
-        # Every cell gets the same length: the pretrained trunk's are ten times longer at borders.
+        return self.neck(self.from_fine(fine) + doubled(context)), self.tapped(middle)
+
+    def tapped(self, middle: Tensor) -> Tensor:
+        """Every cell gets one length: the pretrained trunk's are ten times longer at borders."""
         tap = self.tap(middle)
-        tap = tap * (TAP_RMS * torch.rsqrt((tap * tap).mean(dim=1, keepdim=True) + 1e-6))
-        return self.neck(self.from_fine(fine) + doubled(context)), tap
+        return tap * (TAP_RMS * torch.rsqrt((tap * tap).mean(dim=1, keepdim=True) + 1e-6))
 
 
-class Network(nn.Module):
-    """The extractor with a bank on top: the torch twin of `learning.bank_graph`."""
-
-    def __init__(self, recipe: Recipe) -> None:
-        super().__init__()
-        self.extractor = Extractor(recipe)
-        count, channels = len(recipe.learned), sum(self.extractor.channels)
-        self.templates = nn.Parameter(2e-3 * torch.randn(count, len(VIEWS), CELLS, CELLS, channels))
-        self.biases = nn.Parameter(torch.full((count, len(VIEWS)), BACKGROUND_LOGIT))
-        self.heads = nn.Parameter(2e-3 * torch.randn(count, channels, heads.OUTPUTS))
-        self.head_biases = nn.Parameter(torch.zeros(count, heads.OUTPUTS))
-        with torch.no_grad():
-            self.head_biases[:, heads.SIDES] = torch.tensor(30 / STRIDE).log()
-
-    def view_logits(self, neck: Tensor, trunk: Tensor) -> Tensor:
-        """Batch × category × view × row × column."""
-        filters = self.templates.flatten(0, 1).permute(0, 3, 1, 2)
-        on_neck, on_trunk = filters.split(self.extractor.channels, dim=1)
-        logits = functional.conv2d(neck, on_neck, self.biases.flatten(), padding=2, dilation=2)
-        logits = logits + doubled(functional.conv2d(trunk, on_trunk, padding=1))
-        return logits.unflatten(1, self.biases.shape)
-
-    def head_outputs(self, maps: tuple[Tensor, Tensor], owners: Tensor, cells: Tensor) -> Tensor:
-        """Object × cell × output, for owners (image, category) and their cells (row, column)."""
-        (neck, trunk), (image, category) = maps, owners.unbind(-1)
-        image, (row, column) = image[:, None], cells.unbind(-1)
-        features = [neck[image, :, row, column], trunk[image, :, row // 2, column // 2]]
-        return torch.cat(features, -1) @ self.heads[category] + self.head_biases[category, None]
+def pretrained_backbone(recipe: Recipe) -> Any:
+    """One of timm's networks, made to take BGR pixels from 0 to 255."""
+    if not recipe.backbone.startswith("mobilenetv4_conv"):
+        raise InputError(f"backbone {recipe.backbone!r} is not one of timm's mobilenetv4_conv*")
+    try:
+        backbone = timm.create_model(
+            recipe.backbone, pretrained=recipe.pretrained, drop_path_rate=recipe.drop_path
+        )
+    except Exception as error:  # timm and the hub raise many kinds
+        raise InputError(f"cannot load the backbone {recipe.backbone}: {error}") from error
+    _absorb_normalisation(backbone)
+    return backbone
 
 
 @torch.no_grad()

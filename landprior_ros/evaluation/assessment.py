@@ -1,0 +1,163 @@
+"""One model's results on one data set, whatever its kind: numbers, text, curves and worst cases."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from landprior_ros.datasets.samples import Sample
+from landprior_ros.errors import InputError
+from landprior_ros.evaluation import landmarks, summary
+from landprior_ros.evaluation.kitti import Frames
+from landprior_ros.evaluation.protocol import MODERATE, Task
+from landprior_ros.evaluation.ranking import rank
+from landprior_ros.perception.arrays import Array
+from landprior_ros.perception.detections import Detections
+from landprior_ros.perception.landmarks import Landmarks
+from landprior_ros.perception.locator import Locator
+from landprior_ros.perception.names import canonical
+
+WORST = 12
+DEFAULT_THRESHOLD = 0.5  # for result files, which carry none
+
+
+class Curve(NamedTuple):
+    x_title: str
+    y_title: str
+    x: Array
+    y: Array
+
+    @classmethod
+    def of_errors(cls, errors: Array, tolerance: float) -> "Curve":
+        x = np.linspace(0, 5 * tolerance, 101)
+        return cls(
+            "normalised distance", "detection rate, %", x, 100 * (errors <= x[:, None]).mean(axis=1)
+        )
+
+
+class Case(NamedTuple):
+    sample: Sample
+    caption: str
+    true_xyxy: Array
+    true_xy: Array
+    found: Detections
+    points: Landmarks
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """Of one category."""
+
+    numbers: dict[str, Any]
+    text: str
+    curve: Callable[[], Curve]
+    worst: Callable[[], list[Case]]
+
+
+def assess_detections(
+    samples: Sequence[Sample],
+    frames: Frames,
+    thresholds: dict[str, float],
+    only: Sequence[str] | None,
+    iou: float | None,
+) -> dict[str, Assessment]:
+    assessed = {}
+    for name in _wanted(list(thresholds), only, [n for s in samples for n in s.labels.category]):
+        task = Task.usual(name, iou)
+        bar = {canonical(n): t for n, t in thresholds.items()}.get(name, DEFAULT_THRESHOLD)
+        numbers = summary.summarise(frames, task)
+        curve, worst = (
+            partial(_precision, frames, task),
+            partial(_worst_frames, samples, frames, task, bar),
+        )
+        assessed[name] = Assessment(numbers, summary.format_summary(name, numbers), curve, worst)
+    return assessed
+
+
+def assess_locator(
+    samples: Sequence[Sample], locator: Locator, only: Sequence[str] | None
+) -> dict[str, Assessment]:
+    card, assessed = locator.card, {}
+    labelled = [name for s in samples for name in (*s.labels.category, *s.keypoints.category)]
+    wanted = _wanted(card.names, only, labelled)
+    if card.within:
+        _wanted(card.within, None, labelled)
+    results = landmarks.trials(samples, locator)
+    for kind in card.categories:
+        if canonical(kind.name) in wanted:
+            trials = results[kind.name]
+            numbers = landmarks.summarise(trials, kind.threshold, card.tolerance)
+            errors = np.array([trial.best_error for trial in trials if len(trial.truth)])
+            curve = partial(Curve.of_errors, errors, card.tolerance)
+            worst = partial(_worst_trials, trials, kind.threshold)
+            text = landmarks.format_summary(kind.name, numbers)
+            assessed[canonical(kind.name)] = Assessment(numbers, text, curve, worst)
+    return assessed
+
+
+def _wanted(
+    offered: Sequence[str], only: Sequence[str] | None, labelled: Sequence[str]
+) -> list[str]:
+    present, wanted = (
+        set(map(canonical, labelled)),
+        list(dict.fromkeys(map(canonical, only or offered))),
+    )
+    unlabelled = [name for name in wanted if name not in present]
+    if unlabelled and (only or len(unlabelled) == len(wanted)):
+        raise InputError(
+            f"no labels of {', '.join(unlabelled)}; the data has {', '.join(sorted(present))}"
+        )
+    return [name for name in wanted if name in present]
+
+
+def _precision(frames: Frames, task: Task) -> Curve:
+    ranking = rank(frames, task, MODERATE)
+    hits = np.cumsum(ranking.hit)
+    recall, precision = hits / max(ranking.positives, 1), hits / np.arange(1, len(hits) + 1)
+    return Curve("recall of moderate objects, %", "precision, %", 100 * recall, 100 * precision)
+
+
+def _worst_frames(
+    samples: Sequence[Sample], frames: Frames, task: Task, threshold: float
+) -> list[Case]:
+    cases = []
+    for sample, (labels, found) in zip(samples, frames, strict=True):
+        own = found[found.named(task.category) & (found.score >= threshold)]
+        ranking = rank([(labels, own)], task, MODERATE)
+        missed, false = ranking.positives - int(ranking.hit.sum()), int((~ranking.hit).sum())
+        backward = int((np.cos(ranking.alpha - ranking.true_alpha) < 0).sum())
+        caption, truth = (
+            f"{missed} missed, {false} false, {backward} reversed",
+            labels.xyxy[labels.named(task.category)],
+        )
+        cases.append(
+            (
+                missed + false + backward,
+                Case(sample, caption, truth, np.zeros((0, 2)), own, Landmarks.empty()),
+            )
+        )
+    return [case for faults, case in sorted(cases, key=lambda c: -c[0])[:WORST] if faults]
+
+
+def _worst_trials(trials: Sequence[landmarks.Trial], threshold: float) -> list[Case]:
+    def case(trial: landmarks.Trial, caption: str) -> Case:
+        return Case(
+            trial.sample,
+            caption,
+            np.zeros((0, 4)),
+            trial.truth.xy,
+            Detections.empty(),
+            trial.found[:1],
+        )
+
+    alarms = [t for t in trials if not len(t.truth) and t.found.score.max(initial=0) >= threshold]
+    alarms = sorted(alarms, key=lambda t: -t.found.score[0])[: WORST // 3]
+    misses = sorted((t for t in trials if len(t.truth)), key=lambda t: -t.best_error)[
+        : WORST - len(alarms)
+    ]
+    return [
+        *(case(t, f"the best guess is {t.best_error:.2f} off") for t in misses),
+        *(case(t, f"a false alarm, with score {t.found.score[0]:.2f}") for t in alarms),
+    ]

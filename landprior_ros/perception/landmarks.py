@@ -1,0 +1,37 @@
+"""The one type for little landmarks in an image, found or labelled."""
+
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from landprior_ros.perception.arrays import Array
+from landprior_ros.perception.table import NONE, Table, column
+
+Points = TypeVar("Points", bound="Landmarks")
+
+MAX_STEPS = 3  # of a chain
+
+
+@dataclass(frozen=True, eq=False)
+class Landmarks(Table):
+    """Parallel arrays with one row per point, in the units and frames of `Detections`."""
+
+    xy: Array = column(2)
+    score: Array = column(default=1.0)
+    box_index: Array = column(default=NONE)  # the box that it belongs to
+    covariance: Array = column(2, 2)  # of xy, in pixels²
+    chain: Array = column(MAX_STEPS, 2)  # the latent landmarks that led to it
+    xyz: Array = column(3)  # needs a camera, and depth or its object's 3D box
+    covariance_xyz: Array = column(3, 3)  # metres²
+    normal: Array = column(3)  # of the wall that it is on, toward the camera; needs depth
+    track: Array = column(default=NONE)  # its object's
+
+    def mapped(self: Points, affine: Array) -> Points:
+        """The points after their image goes through a 2×3 matrix, or each through its own."""
+        linear, shift = affine[..., :2], affine[..., 2]
+        transposed = linear.swapaxes(-1, -2)
+        return replace(
+            self,
+            xy=(linear @ self.xy[..., None])[..., 0] + shift,
+            covariance=linear @ self.covariance @ transposed,
+            chain=self.chain @ transposed + shift[..., None, :],
+        )

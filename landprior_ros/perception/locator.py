@@ -1,0 +1,125 @@
+"""The locator: an image in, little landmarks out."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from landprior_ros.errors import InputError
+from landprior_ros.perception import boxes as rectangles
+from landprior_ros.perception import warps
+from landprior_ros.perception.arrays import Array, Image
+from landprior_ros.perception.images import check_image, shrunk
+from landprior_ros.perception.landmarks import MAX_STEPS, Landmarks
+from landprior_ros.perception.model_card import LandmarkCard, check_threshold
+from landprior_ros.perception.model_file import OpenModel
+
+MAX_BOXES = 1000
+BATCH = 32  # crops in one run, which bounds the memory
+SAME_POINT = 6.0  # pixels of a view
+BODY = 0.8  # the share of a box's width and height that its object surely hides
+
+
+class Guesses(NamedTuple):
+    """What a model's graph returns. All arrays start view × kind."""
+
+    logit: Array  # … × candidate
+    xy: Array
+    covariance: Array
+    chain: Array  # … × step × 2
+
+
+class Locator:
+    def __init__(self, model: OpenModel, threshold: float | None = None) -> None:
+        self.model, self.card = model, model.card_as(LandmarkCard)
+        self.threshold = check_threshold(threshold)
+
+    def __call__(
+        self, image: Image, boxes: ArrayLike | None = None, only: Array | bool = True
+    ) -> Landmarks:
+        """Landmarks in an H×W×3 uint8 BGR image, best first.
+
+        A model of an object's parts needs the objects' N×4 `boxes`, and gives each at most one
+        point of a kind. `only` marks the boxes to look at; the others can still hide a point.
+        """
+        check_image(image)
+        if bool(self.card.within) == (boxes is None):
+            raise InputError(
+                f"{self.model.origin} looks at each {self.card.within[0]}: give their boxes=xyxy"
+                if self.card.within
+                else f"{self.model.origin} looks at whole images: give no boxes"
+            )
+        found = (
+            self._in_image(image) if boxes is None else self._in_boxes(image, _checked(boxes), only)
+        )
+        found = found[rectangles.contain(np.array([[0, 0, *image.shape[1::-1]]]), found.xy)[0]]
+        return found[np.argsort(-found.score, kind="stable")]
+
+    def warm_up(self) -> None:
+        self._in_views(np.zeros((1, *self.card.crop[::-1], 3), np.uint8))
+
+    def _in_image(self, image: Image) -> Landmarks:
+        small = np.ascontiguousarray(shrunk(image, self.card.max_pixels))
+        found = self._in_views(small[None])
+        close = np.linalg.norm(found.xy[:, None] - found.xy, axis=-1) < SAME_POINT
+        rival = (found.category[:, None] == found.category) & (found.score[:, None] < found.score)
+        scale = np.divide(image.shape[1::-1], small.shape[1::-1])
+        found = found[~(close & rival).any(axis=1)].mapped(warps.scaling(scale, (0, 0)))
+        return replace(found, box_index=None)
+
+    def _in_boxes(self, image: Image, xyxy: Array, only: Array | bool) -> Landmarks:
+        xyxy, crop, parts = rectangles.clipped(xyxy, *image.shape[1::-1]), self.card.crop, []
+        large = np.flatnonzero(
+            only & (rectangles.sizes(xyxy) >= (1, self.card.min_height)).all(axis=1)
+        )
+        for start in range(0, len(large), BATCH):
+            rows = large[start : start + BATCH]
+            affines = [warps.filling(box, crop) for box in xyxy[rows]]
+            found = self._in_views(np.stack([warps.warped(image, a, crop) for a in affines]))
+            found = found.mapped(np.stack([warps.inverse(a) for a in affines])[found.box_index])
+            parts.append(replace(found, box_index=rows[found.box_index]))
+        found = Landmarks.concatenate(parts)
+        return found if self.threshold == 0 else found[~_hidden(found, xyxy)]
+
+    def _in_views(self, views: Array) -> Landmarks:
+        """`box_index` says which view."""
+        kinds = self.card.categories
+        guesses = Guesses(*self.model.run(Guesses._fields, images=views))
+        slope, shift, spread = np.array([kind.calibration for kind in kinds]).T
+        score = 0.5 + 0.5 * np.tanh((guesses.logit * slope[:, None] + shift[:, None]) / 2)
+        bars = [kind.threshold if self.threshold is None else self.threshold for kind in kinds]
+        kept = score >= np.array(bars)[:, None]
+        if self.card.within:
+            kept &= np.arange(score.shape[2]) == score.argmax(axis=2)[..., None]
+        view, kind, _ = rows = np.nonzero(kept)
+        chain = np.full((len(view), MAX_STEPS, 2), np.nan)
+        chain[:, : self.card.steps] = guesses.chain[view, kind, : self.card.steps]
+        return Landmarks(
+            np.array(self.card.names)[kind],
+            guesses.xy[rows],
+            score[rows],
+            box_index=view,
+            covariance=guesses.covariance[rows] * spread[kind, None, None],
+            chain=chain,
+        )
+
+
+def _checked(boxes: ArrayLike) -> Array:
+    try:
+        xyxy = np.atleast_2d(np.asarray(boxes, float)) if np.size(boxes) else np.zeros((0, 4))
+    except (TypeError, ValueError) as error:
+        raise InputError("boxes must be an N×4 array of numbers, such as `cars.xyxy`") from error
+    if xyxy.shape[1:] != (4,) or not np.isfinite(xyxy).all() or (xyxy[:, 2:] < xyxy[:, :2]).any():
+        raise InputError("boxes must be N×4 finite numbers: left, top, right, bottom")
+    if len(xyxy) > MAX_BOXES:
+        raise InputError(f"{len(xyxy)} boxes are more than the limit of {MAX_BOXES}")
+    return xyxy
+
+
+def _hidden(found: Landmarks, xyxy: Array) -> Array:
+    """Which points lie on another object that stands in front of their own."""
+    own, middle, half = xyxy[found.box_index], rectangles.centres(xyxy), rectangles.sizes(xyxy) / 2
+    on_body = rectangles.contain(np.c_[middle - BODY * half, middle + BODY * half], found.xy)
+    nearer = xyxy[:, 3, None] > own[:, 3]
+    return (on_body & nearer & (rectangles.iou(xyxy, own) < BODY)).any(axis=0)

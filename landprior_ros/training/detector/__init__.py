@@ -1,0 +1,1 @@
+"""Training a detector's extractor, with its first templates and heads."""

@@ -1,0 +1,1 @@
+"""Training a locator of little landmarks (Singh, Hoiem, Forsyth 2016)."""

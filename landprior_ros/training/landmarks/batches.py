@@ -1,0 +1,80 @@
+"""Views with their targets, as tensors."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from landprior_ros.datasets.samples import Sample
+from landprior_ros.perception import warps
+from landprior_ros.perception.arrays import Array
+from landprior_ros.perception.table import NONE
+from landprior_ros.scene.street import training_streets
+from landprior_ros.training.landmarks.pasting import with_pasted
+from landprior_ros.training.landmarks.views import Views
+from landprior_ros.training.photometric import degraded, recoloured
+from landprior_ros.training.recipe import LandmarkRecipe
+
+SLACK = 0.6  # of the tolerance: how far from a large landmark a cell may answer for it
+JITTER = (0.8, 4.0)  # pixels: the deviation of a second look from its landmark
+CONTEXT_SHARE = 0.6  # of second looks get the first one's features, so that they need not
+WASHED_OUT = 0.15  # a share of newly white pixels, in which a landmark may have vanished
+NOWHERE = -1e4
+
+
+class Batch(NamedTuple):
+    """Images with fewer points or regions than the others are padded. Lengths are the canvas's."""
+
+    pixels: Tensor  # image × height × width × 3, uint8
+    points: Tensor  # image × point × 2
+    kinds: Tensor  # image × point; NONE for padding
+    slack: Tensor  # image × point, in pixels
+    jitter: Tensor  # image × point × 2
+    unsure: Tensor  # image × region × 4
+    with_context: Tensor  # image
+
+
+class Examples:
+    def __init__(self, samples: Sequence[Sample], recipe: LandmarkRecipe) -> None:
+        rendered = training_streets(recipe.rendered_streets if recipe.rendered_share else 0)
+        self.recipe, self.views = recipe, Views(samples, recipe)
+        self.rendered = Views(rendered, recipe)
+
+    def __call__(self, generators: Sequence[np.random.Generator]) -> tuple[Array, ...]:
+        """The columns of a Batch, with an image from each generator."""
+        images, points, kinds, slack, jitter, unsure, context = zip(
+            *map(self._example, generators), strict=True
+        )
+        rows = [(points, NOWHERE), (kinds, NONE), (slack, 1), (jitter, 0), (unsure, NOWHERE)]
+        return np.stack(images), *(_padded(*column) for column in rows), np.array(context)
+
+    def _example(self, rng: np.random.Generator) -> tuple[Array, ...]:
+        recipe = self.recipe
+        views = self.rendered if rng.random() < recipe.rendered_share else self.views
+        view = views.crop(rng) if recipe.within else views.window(rng)
+        if recipe.pasted or recipe.plates:
+            view = with_pasted(view, self.views, rng)
+        image = recoloured(view.image, rng)
+        points = view.points.mapped(warps.scaling((1 / recipe.detail,) * 2, (0, 0)))
+        washed_out = (
+            np.mean(image[::4, ::4] == 255) > np.mean(view.image[::4, ::4] == 255) + WASHED_OUT
+        )
+        jitter = rng.normal(0, rng.uniform(*JITTER, (len(points), 1)), (len(points), 2))
+        return (
+            degraded(view.image if washed_out else image, rng),
+            points.xy.astype(np.float32),
+            np.argmax([points.named(name) for name in recipe.categories], axis=0),
+            (SLACK * recipe.tolerance * points.unit / recipe.detail).astype(np.float32),
+            jitter.astype(np.float32),
+            (view.unsure / recipe.detail).astype(np.float32),
+            np.array(rng.random() < CONTEXT_SHARE),
+        )
+
+
+def _padded(arrays: Sequence[Array], value: float) -> Array:
+    rows = max(1, *map(len, arrays))
+    result = np.full((len(arrays), rows, *arrays[0].shape[1:]), value, arrays[0].dtype)
+    for padded, array in zip(result, arrays, strict=True):
+        padded[: len(array)] = array
+    return result

@@ -1,0 +1,106 @@
+"""The one landmark network. The paper's five methods and the shipped models are its settings."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from landprior_ros.training.extractor import Extractor
+from landprior_ros.training.landmarks.chain import Chain, Step, radial_basis
+from landprior_ros.training.landmarks.heat_map import Estimates, HeatMap, covariance, peaks
+from landprior_ros.training.landmarks.second_look import SecondLook
+from landprior_ros.training.recipe import LandmarkRecipe
+
+CHAIN_STRIDE = 16
+# Channels, kernel and stride.
+PAPER_TRUNK = ((3, 0, 0), (32, 3, 2), (64, 3, 2), (64, 3, 2), (64, 3, 1), (128, 3, 2), (128, 5, 1))
+# The radial basis's peak: the paper's, and one that does not drown normalised features.
+PAPER_HINT, HINT = 50.0, 4.0
+IN_A_CROP, IN_AN_IMAGE = 1, 12  # candidates of each kind
+SURE = 10.0  # the logit of the paper's methods, which always answer
+
+
+class Glance(NamedTuple):
+    features: Tensor
+    steps: list[Step]
+    estimates: Estimates  # one from each cell of a heat map, or else the only one
+
+
+class PaperTrunk(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(
+            nn.Conv2d(inputs, outputs, size, stride, size // 2)
+            for (inputs, _, _), (outputs, size, stride) in pairwise(PAPER_TRUNK)
+        )
+        self.channels = (PAPER_TRUNK[-1][0],)
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor]:
+        features = pixels - 128
+        for layer in self.layers:
+            features = layer(features).relu()
+        return (features,)
+
+
+class Network(nn.Module):
+    def __init__(self, recipe: LandmarkRecipe) -> None:
+        super().__init__()
+        paper, self.kinds = recipe.backbone == "paper", len(recipe.categories)
+        self.extractor = PaperTrunk() if paper else Extractor(recipe)
+        self.stride, self.hint = (CHAIN_STRIDE, PAPER_HINT) if paper else (8, HINT)
+        self.canvas, self.candidates = recipe.canvas, IN_A_CROP if recipe.within else IN_AN_IMAGE
+        self.detail = recipe.detail
+        width = self.extractor.channels[0]
+
+        self.chain = self.heat_map = self.regression = self.second_look = None
+        if recipe.chain:
+            shape = recipe.chain, recipe.chain_channels, recipe.reach, recipe.carry
+            self.chain = Chain(width, self.kinds, *shape)
+        if recipe.answer == "map":
+            self.heat_map = HeatMap(width + self.kinds * bool(recipe.chain), width, self.kinds)
+        if recipe.answer == "image":
+            inputs = width * recipe.canvas[0] * recipe.canvas[1] // CHAIN_STRIDE**2
+            hidden = nn.Linear(inputs, 256), nn.LayerNorm(256), nn.ReLU()
+            self.regression = nn.Sequential(nn.Flatten(), *hidden, nn.Linear(256, 2 * self.kinds))
+        if recipe.second_look:
+            self.second_look = SecondLook(recipe, width)
+
+    def glance(self, pixels: Tensor) -> Glance:
+        if self.detail > 1:
+            pixels = functional.interpolate(pixels, self.canvas[::-1], mode="bilinear")
+        features = self.extractor(pixels)[0]
+        coarse = functional.avg_pool2d(features, CHAIN_STRIDE // self.stride)
+        steps = self.chain(coarse, CHAIN_STRIDE, self.hint) if self.chain else []
+        if self.heat_map:
+            hints = [radial_basis(step.prediction, features, self.stride) for step in steps[-1:]]
+            cells = self.heat_map(torch.cat([features, *hints], dim=1), self.stride)
+            return Glance(features, steps, cells)
+        if self.regression:
+            shares = 0.5 + 0.25 * self.regression(coarse).unflatten(1, (self.kinds, 1, 2))
+            xy = shares * shares.new_tensor(self.canvas)
+        else:
+            xy = steps[-1].prediction[:, :, None]
+        zero = torch.zeros_like(xy[..., :1])
+        return Glance(
+            features, steps, Estimates(zero[..., 0] + SURE, xy, zero.expand(-1, -1, -1, 3))
+        )
+
+    def proposals(self, glance: Glance, count: int) -> Estimates:
+        rows, columns = glance.features.shape[2:]
+        return peaks(glance.estimates, rows, columns, count) if self.heat_map else glance.estimates
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """`perception.locator.Guesses`, from image × BGR × row × column, 0 to 255."""
+        glance = self.glance(pixels)
+        logit, xy, spread = self.proposals(glance, self.candidates)
+        if self.second_look:
+            kind = torch.arange(self.kinds, device=xy.device)[:, None].expand_as(logit).flatten()
+            seen = self.second_look.cut(pixels, glance.features, xy.flatten(1, 2))
+            again = self.second_look(*seen, xy.flatten(0, 2), kind)
+            xy, spread = again.xy.reshape(xy.shape), again.spread.reshape(spread.shape)
+            logit = (logit + again.logit.reshape(logit.shape)) / 2
+        latent = [step.latent for step in glance.steps] or [xy[:, :, 0]]
+        scale = self.detail
+        return logit, scale * xy, scale**2 * covariance(spread), scale * torch.stack(latent, dim=2)

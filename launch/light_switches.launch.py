@@ -1,0 +1,12 @@
+"""Light switches, or with `model` any other landmarks, from a camera with or without depth.
+
+ros2 launch landprior_ros light_switches.launch.py image:=/color/image_raw depth:=/aligned_depth
+"""
+
+from launch import LaunchDescription
+
+from landprior_ros.nodes.launching import DEPTH, description, landmark_locator
+
+
+def generate_launch_description() -> LaunchDescription:
+    return description(lambda values: [landmark_locator(values, "light_switches")], depth=DEPTH)

@@ -1,0 +1,123 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import landprior_ros
+from landprior_ros.datasets.samples import Keypoints
+from landprior_ros.training.checkpoint import Checkpoint
+from landprior_ros.training.landmarks.comparison import METHODS, TASKS
+from landprior_ros.training.landmarks.job import LandmarkJob
+from landprior_ros.training.loop import Batches, fit
+from landprior_ros.training.recipe import read_recipe
+from tests import rooms
+from tests.support import ROOT, require, tutorial_commands
+
+TINY = ["pretrained=false", "backbone=mobilenetv4_conv_small_050", "canvas=[96,64]", "batch=4"]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_can_fit_one_batch(streets, method):
+    name, *changes = METHODS[method]
+    job = LandmarkJob(read_recipe(Path(name), [*changes, *TINY]), streets[:2], [])
+    torch.manual_seed(0)
+    network, batch, history = job.network(), [torch.from_numpy(a) for a in Batches(job)[0]], []
+    optimiser = torch.optim.Adam(network.parameters(), 1e-3)
+    for _ in range(30):
+        loss = sum(job.losses(network, batch).values())
+        optimiser.zero_grad(), loss.backward(), optimiser.step()
+        history.append(loss.item())
+    assert min(history[-10:]) < 0.7 * history[0]
+
+
+def test_every_shipped_recipe_and_comparison_is_valid():
+    assert len([read_recipe(path) for path in (ROOT / "training/recipes").glob("*.yaml")]) >= 10
+    for task in TASKS.values():
+        assert all(read_recipe(Path(METHODS[m][0]), task.changes).categories for m in task.paper)
+
+
+def test_several_kinds_and_a_chain_are_exported(streets, tmp_path):
+    sample = streets[0]
+    doubled = Keypoints.concatenate(
+        [
+            sample.keypoints,
+            Keypoints(
+                ["badge"], sample.keypoints.xy[0] + 5, box_index=sample.keypoints.box_index[:1]
+            ),
+        ]
+    )
+    samples = [type(sample)(**vars(sample) | {"keypoints": doubled})]
+    changes = [*TINY, "categories=door_handle,badge", "steps=2", "chain=2", "second_look=24"]
+    job = LandmarkJob(read_recipe(Path("det"), changes), samples, [])
+    job.finish(
+        fit(job, Checkpoint(tmp_path / "c", ""), torch.device("cpu")),
+        samples,
+        {},
+        tmp_path / "m.onnx",
+    )
+    found = landprior_ros.load(tmp_path / "m.onnx", threshold=0)(
+        sample.image(), boxes=[[400, 100, 700, 300]]
+    )
+    assert sorted(found.category) == ["badge", "door_handle"]
+    assert torch.from_numpy(found.chain).isfinite().all(2).tolist() == [[True, True, False]] * 2
+
+
+def test_the_tutorial_goes_from_labels_with_no_split_to_a_model(landprior, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rooms.write_yolo_rooms(tmp_path / "doors", all=40)
+    quick = [
+        "--set",
+        "steps=60",
+        "--set",
+        "canvas=[96,96]",
+        "--set",
+        "pretrained=false",
+        "--set",
+        "holdout=0.3",
+    ]
+    for words in tutorial_commands("own-data.md", "check", "train", "eval"):
+        printed = landprior(*words, *quick * (words[0] == "train"))
+    assert ": 12 images" in printed
+    assert (tmp_path / "my_handles.labels.jpg").exists() and (tmp_path / "my_handles.html").exists()
+    summary = json.loads(landprior("eval", "my_handles.onnx", "--data", "doors", "--json"))
+    assert summary["handle"]["detection_rate"]["0.5"]["percent"] >= 75
+
+
+@pytest.mark.parametrize("recipe", ["cars", "light_switches"])
+def test_two_processes_train_what_one_does(kitti_object, tmp_path, recipe):
+    require(
+        psutil.net_if_addrs().keys() == {"lo"},
+        "torchrun must stay on loopback: use scripts/isolated",
+    )
+    data = (
+        kitti_object
+        if recipe == "cars"
+        else rooms.write_yolo_rooms(tmp_path / "rooms", "light_switch", train=8)
+    )
+    script = tmp_path / "fit.py"  # `landprior train`, without the export
+    script.write_text(
+        "from landprior_ros.cli.main import main\nfrom landprior_ros.training import pipeline\n"
+        "pipeline.DetectorJob.finish = pipeline.LandmarkJob.finish = lambda *_: None\nmain()\n"
+    )
+    changes = [*TINY, "canvas=[160,128]", "steps=3", "drop_path=0", "rendered_share=0"]
+    words = [script, "train", recipe, "--data", data, *(f"--set={change}" for change in changes)]
+    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    for name, launcher in (("one", []), ("two", torchrun)):
+        subprocess.run(
+            [sys.executable, *launcher, *words, "--out", tmp_path / f"{name}.onnx"],
+            check=True,
+            timeout=300,
+        )
+    one, two = (load_file(tmp_path / f"{name}.checkpoint") for name in ("one", "two"))
+    # Adam's first moments are the gradients, and the running statistics the activations.
+    for part in ("exp_avg", "running_var"):
+        a, b = (
+            torch.cat([v.flatten() for k, v in sorted(run.items()) if k.endswith(part)])
+            for run in (one, two)
+        )
+        assert (a - b).norm() < 0.05 * a.norm()

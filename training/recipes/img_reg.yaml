@@ -1,0 +1,9 @@
+# Img Reg: the point is regressed from the whole crop.
+kind: landmarks
+categories: [door_handle]
+within: [car]
+tolerance: 0.02
+canvas: [192, 96]
+steps: 700
+holdout: 0.05
+answer: image

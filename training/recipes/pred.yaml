@@ -1,0 +1,10 @@
+# Pred: one latent landmark predicts the target.
+kind: landmarks
+categories: [door_handle]
+within: [car]
+tolerance: 0.02
+canvas: [192, 96]
+steps: 700
+holdout: 0.05
+answer: chain
+chain: 1
