@@ -25,6 +25,8 @@ test: lint
 
 benchmark: setup
 	benchmarks/setup-peers
-	$(ROS) python benchmarks/cars.py
+	$(ROS) python benchmarks/peers.py
+	$(ROS) python benchmarks/scaling.py docs/results/speed.png
+	$(ROS) python benchmarks/load.py
 	$(ROS) python benchmarks/hog.py
 	$(ROS) python benchmarks/solver.py

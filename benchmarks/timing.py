@@ -19,8 +19,8 @@ def source() -> Path:
     return Path(data, "kitti/raw") if data else Path("rendered")
 
 
-def frames() -> list[Image]:
-    return [frame.read()[0] for frame in list(open_input(source()).frames)[::5]]
+def frames(every: int = 5) -> list[Image]:
+    return [frame.read()[0] for frame in list(open_input(source()).frames)[::every]]
 
 
 def milliseconds(

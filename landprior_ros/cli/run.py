@@ -44,10 +44,13 @@ def run(
     Example: landprior run drive.mcap --model cars --model door_handles --out handles.mp4
     """
     from landprior_ros.streams.fleet import run_all
+    from landprior_ros.streams.inputs import recordings_in
     from landprior_ros.streams.run import Run
 
     threads = threads or (1 if ray else None)
     job = Run(model or ["cars"], threshold, calib, topic, depth, track, threads, device)
+    if out.suffix.lower()[1:] not in FORMATS:
+        sources = [each for source in sources for each in recordings_in(source) or [source]]
     if len(sources) == 1 and not (ray or form):
         _conclude(*job(sources[0], out), out)
         return

@@ -15,6 +15,7 @@ from landprior_ros.perception.image_plane import moved
 from landprior_ros.perception.images import read_image, shrunk
 from landprior_ros.perception.landmarks import Landmarks
 from landprior_ros.perception.model_card import Unit
+from landprior_ros.perception.names import canonical
 from landprior_ros.perception.table import NONE, column
 
 DONT_CARE = "DontCare"  # a region in which nothing counts, for or against
@@ -73,7 +74,9 @@ class Sample:
     def landmarks(self, kinds: Sequence[str], unit: Unit) -> Keypoints:
         """The keypoints of these names, and the centres of the boxes of these names."""
         points = self.keypoints[self.keypoints.named(*kinds)]
-        rows = np.setdiff1d(np.flatnonzero(self.labels.named(*kinds)), points.box_index)
+        pointed = set(zip(points.box_index, map(canonical, points.category), strict=True))
+        boxed = np.flatnonzero(self.labels.named(*kinds))
+        rows = [row for row in boxed if (row, canonical(self.labels.category[row])) not in pointed]
         own = self.labels[rows]
         centres = Keypoints(own.category, boxes.centres(own.xyxy), box_index=rows)
         points = Keypoints.concatenate([points, centres])

@@ -67,7 +67,7 @@ def assess_detections(
     for name in _wanted(list(thresholds), only, [n for s in samples for n in s.labels.category]):
         task = Task.usual(name, iou)
         bar = {canonical(n): t for n, t in thresholds.items()}.get(name, DEFAULT_THRESHOLD)
-        numbers = summary.summarise(frames, task)
+        numbers = summary.summarise(frames, task, [sample.scene for sample in samples])
         curve, worst = (
             partial(_precision, frames, task),
             partial(_worst_frames, samples, frames, task, bar),

@@ -11,6 +11,7 @@ from landprior_ros.evaluation.protocol import Difficulty, Task
 from landprior_ros.perception import boxes
 from landprior_ros.perception.arrays import Array
 from landprior_ros.perception.detections import Detections
+from landprior_ros.perception.viewpoint import orientation_similarity
 
 RECALL_STEPS = 40
 
@@ -93,8 +94,9 @@ class _Pairing:
             free[matched, best[matched]] = False
             hit = matched & ~self.small[best] & self.counts[row]
             hits += hit
-            error = self.truth.alpha[row] - self.found.alpha[best]
-            similarity += hit * np.nan_to_num((1 + np.cos(error)) / 2)
+            similarity += hit * orientation_similarity(
+                self.truth.alpha[row], self.found.alpha[best]
+            )
         return np.array([hits, (free & ~self.small & ~self.excused).sum(axis=1), similarity])
 
 

@@ -10,7 +10,7 @@ from landprior_ros.evaluation.protocol import Difficulty, Task
 from landprior_ros.perception import boxes
 from landprior_ros.perception.arrays import Array
 from landprior_ros.perception.detections import Detections
-from landprior_ros.perception.viewpoint import VIEWS, view_of
+from landprior_ros.perception.viewpoint import VIEWS, orientation_similarity, view_of
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Ranking:
     @property
     def aos(self) -> float:
         """As KITTI's, but at every recall, so that it also suits fewer than 40 objects."""
-        similarity = np.nan_to_num((1 + np.cos(self.alpha - self.true_alpha)) / 2)
+        similarity = orientation_similarity(self.alpha, self.true_alpha)
         mean = np.cumsum(similarity) / np.arange(1, len(similarity) + 1)
         return (
             100 * float(np.maximum.accumulate(mean[::-1])[::-1] @ self.hit) / max(self.positives, 1)

@@ -17,7 +17,7 @@ from landprior_ros.learning.regulariser import Regulariser
 from landprior_ros.learning.weights import Weights
 from landprior_ros.perception import heads
 from landprior_ros.perception.arrays import Array
-from landprior_ros.perception.viewpoint import VIEWS
+from landprior_ros.perception.viewpoint import VIEWS, orientation_similarity
 
 FOLDS = 3
 PER_COMPONENT = 10  # examples with no view that it takes to start another template
@@ -119,7 +119,7 @@ class Lesson:
         )
         labelled = np.array([bag.view for bag in self.bags])
         turns = (scores.of_examples.argmax(axis=1) - labelled) * 2 * np.pi / len(VIEWS)
-        similarity = np.where(labelled == LATENT, 1, (1 + np.cos(turns)) / 2)
+        similarity = np.where(labelled == LATENT, 1, orientation_similarity(turns, 0))
         return float(ranking * np.average(similarity, weights=scores.weight))
 
     def _view_scores(self, bags: Sequence[Bag], templates: Array) -> Array:

@@ -45,4 +45,7 @@ class Inbox:
         ]
         with self._changed:
             near = self._changed.wait_for(lambda: self._cache.getInterval(*ends), wait)
+            if near:  # stamps are asked for in order, so what is older is of no more use
+                done = next(i for i, m in enumerate(self._cache.cache_msgs) if m is near[0])
+                del self._cache.cache_msgs[:done], self._cache.cache_times[:done]
         return min(reversed(near), key=lambda m: abs(stamp_of(m) - stamp_ns), default=None)

@@ -68,12 +68,14 @@ class LandmarkChannel(Channel):
         frame = self.frame(self._image_of(message) if given else message)
         objects = self._given(message, locator) if given else self._detected(frame, locator)
         found = landmarks_in(locator, frame.image, objects)
+        if given:  # its ids are any text, so a row stands in until the messages are built
+            found = replace(found, track=found.box_index)
         with self.only_2d_if_it_fails(self._depth_topic.topic):
             size, depth = frame.image.shape[1::-1], self._depth_of(frame, stamp_of(message))
             found = placed(found, locator, objects, size, frame.camera, depth)
 
         flat, solid = (build(make, frame.header, found) for build in (landmarks_2d, landmarks_3d))
-        if given:  # another detector's ids are any text
+        if given:
             for entry in (*flat.detections, *solid.detections):
                 entry.id = message.detections[int(entry.id)].id if entry.id else ""
         self.flat.publish(flat)
@@ -110,7 +112,7 @@ class LandmarkChannel(Channel):
         if len(objects) and not self._met_objects:
             names = " or ".join(locator.card.within)
             self.health.complain(f"no class_id on {self._box_topic.topic} has been {names}")
-        return replace(objects, track=np.arange(len(objects)))
+        return objects
 
     def _detected(self, frame: Frame, locator: Locator) -> Detections:
         settings = self.node.settings

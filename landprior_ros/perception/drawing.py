@@ -11,6 +11,7 @@ from landprior_ros.perception.arrays import Image
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.landmarks import Landmarks
 from landprior_ros.perception.names import canonical
+from landprior_ros.perception.table import NONE
 
 BLACK, WHITE, ARROW, RING = (0, 0, 0), (255, 255, 255), (0, 230, 255), (255, 0, 255)
 STEPS = ((0, 0, 255), (0, 200, 0), (255, 80, 0))  # the paper's red, green and blue
@@ -44,7 +45,7 @@ def _draw_landmarks(canvas: Image, found: Landmarks, weight: int) -> None:
 
 
 def _draw_objects(canvas: Image, found: Detections, weight: int) -> None:
-    """Each object's box, name, score and distance, and an arrow the way it faces."""
+    """Each object's box, name, id, score and distance, and an arrow the way it faces."""
     for row in np.argsort(found.xyxy[:, 3]):  # near objects last, so on top
         box, alpha = found.xyxy[row], found.alpha[row]
         colour = [255 * part for part in reversed(colour_of(found.category[row]))]
@@ -52,7 +53,8 @@ def _draw_objects(canvas: Image, found: Detections, weight: int) -> None:
         cv2.rectangle(canvas, (left, top), (right, bottom), colour, 2 * weight)
 
         distance = np.linalg.norm(found.centre_xyz[row])
-        text = f"{found.category[row]} {found.score[row]:.2f}"
+        track = "" if found.track[row] == NONE else f" #{found.track[row]}"
+        text = f"{found.category[row]}{track} {found.score[row]:.2f}"
         text += f" {distance:.0f} m" if np.isfinite(distance) else ""
         font, scale = cv2.FONT_HERSHEY_SIMPLEX, 0.38 * weight
         (wide, high), _ = cv2.getTextSize(text, font, scale, weight)

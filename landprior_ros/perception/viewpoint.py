@@ -26,6 +26,11 @@ def mirrored(alpha: Array) -> Array:
     return wrap(np.pi - alpha)
 
 
+def orientation_similarity(a: Array, b: Array) -> Array:
+    """KITTI's: 1 for the same heading, and 0 for its reverse or an unknown one."""
+    return np.nan_to_num((1 + np.cos(a - b)) / 2)
+
+
 def bearing(xyz: Array) -> Array:
     """How far right of the optical axis a point or ray lies: rotation_y - alpha."""
     return np.arctan2(xyz[..., 0], xyz[..., 2])

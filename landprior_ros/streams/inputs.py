@@ -30,6 +30,14 @@ def open_input(path: Path, topic: str | None = None, depth: str | None = None) -
     return replace(stream, name=path.resolve().stem)
 
 
+def recordings_in(folder: Path) -> list[Path]:
+    """The bags and videos in a folder that is not itself a bag."""
+    if not folder.is_dir() or (folder / "metadata.yaml").exists():
+        return []
+    files = files_in(folder, (*BAG_SUFFIXES, *VIDEO_SUFFIXES))
+    return [*files, *sorted(p for p in folder.glob("[!.]*/") if p.is_dir() and _is_bag(p))]
+
+
 def _is_bag(path: Path) -> bool:
     if path.is_dir():
         return (path / "metadata.yaml").exists() or bool(parts_in(path))
@@ -53,7 +61,7 @@ def _open_folder(folder: Path) -> Stream:
     for place in (folder, folder / "image_2", folder / "training" / "image_2"):
         if place.is_dir() and (images := files_in(place, IMAGE_SUFFIXES)):
             return open_images(images)
-    if choices := drives or files_in(folder, (*BAG_SUFFIXES, *VIDEO_SUFFIXES)):
+    if choices := drives or recordings_in(folder):
         raise InputError(
             f"{folder}: give one of the {len(choices)} inputs in it, such as {choices[0]}"
         )

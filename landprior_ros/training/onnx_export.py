@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import onnx
 import torch
+from onnxscript import optimizer
 from torch import Tensor, nn
 
 from landprior_ros.learning.features.cnn import COARSEST_STRIDE
@@ -36,7 +37,11 @@ def exported(
             verbose=False,
         )
     assert program is not None
+    # What is left for ONNX Runtime to fold at loading must have constant operands.
+    optimizer.fold_constants(program.model, onnx_shape_inference=True)
+    optimizer.remove_unused_nodes(program.model)
     graph = program.model_proto.graph
+    del graph.value_info[:]
     for item in (*graph.node, *graph.initializer, *graph.output):
         del item.metadata_props[:]  # stack traces, with the paths of the machine that trained
     return graph

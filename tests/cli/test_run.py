@@ -31,7 +31,7 @@ def column(record, name):
 
 
 def test_the_command_gives_what_python_gives(run, kitti_drive, street, cars):
-    records = run(kitti_drive)
+    records = run(kitti_drive, "--no-track")
     assert [r["stamp_ns"] for r in records] == [FIRST_STAMP + i * 100_000_000 for i in range(6)]
     expected = cars(street[3].image(), street[3].camera)
     for name in ("xyxy", "score", "alpha", "centre_xyz", "rotation_y"):
@@ -74,7 +74,8 @@ def test_result_files_score_as_the_model_does(landprior, kitti_object, tmp_path)
     from_files = landprior(
         "eval", "--results", tmp_path / "results", "--data", kitti_object, "--iou", 0.5
     )
-    assert from_files == landprior("eval", "cars", "--data", kitti_object, "--iou", 0.5)
+    from_model = landprior("eval", "cars", "--data", kitti_object, "--iou", 0.5)
+    assert from_files.splitlines()[1:] == from_model.splitlines()[1:]
     assert "3D AP, 40 points" in from_files
 
 

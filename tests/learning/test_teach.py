@@ -14,7 +14,7 @@ from landprior_ros.learning import model as model_module
 from landprior_ros.learning.model import read_model
 from landprior_ros.perception import boxes
 from landprior_ros.perception.viewpoint import VIEWS
-from tests.support import degrees_apart, pair_with_easy, write_kitti_object
+from tests.support import degrees_apart, pair_with_easy, tutorial_commands, write_kitti_object
 
 QUICK = ("--backgrounds", 8)
 SIGN_METRES = 0.8
@@ -190,3 +190,22 @@ def test_an_interrupted_save_leaves_the_old_file(shipped, tmp_path, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         shipped.save(tmp_path / "m.onnx")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["the old model"]
+
+
+def test_the_tutorial_goes_from_a_bag_to_a_new_category(
+    landprior, kitti_drive, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    landprior("kitti-to-bag", kitti_drive, "robot.mcap")
+    for words in tutorial_commands(
+        "tutorial-category.md", "frames", "run", "check", "teach"
+    ):
+        if words[0] == "check":  # the user has renamed the boxes by now
+            labels = tmp_path / "shuttles/labels.json"
+            labels.write_text(labels.read_text().replace('"car"', '"shuttle"'))
+        landprior(*words)
+    assert (
+        "shuttle"
+        in landprior_ros.load("shuttles.onnx")(cv2.imread("shuttles/robot_000000.jpg")).category
+    )
+    assert (tmp_path / "shuttles.mp4").exists()

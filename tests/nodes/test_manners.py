@@ -180,8 +180,10 @@ def test_the_target_frame_uses_tf_at_the_stamp_also_after_time_jumps_back(ros, s
 
     seen = set()
     for camera.stamp in (500 * 10**9, 20 * 10**9):
-        solid.clear()
-        ros.wait(lambda: camera.ask(message, drive) and solid)
+        now = range(camera.stamp, camera.stamp + 100 * 10**9)
+        ros.wait(
+            lambda now=now: camera.ask(message, drive) and solid and stamp_of(solid[-1]) in now
+        )
         flat = next(a for a in camera.answers if stamp_of(a) == stamp_of(solid[-1]))
         own, moved = flat.detections[0].results[0].pose.pose, solid[-1].detections[0].bbox.center
         x, y, z = numbers(own.position, "xyz")

@@ -1,23 +1,20 @@
-import onnx
-
-from landprior_ros.perception import boxes
-from landprior_ros.perception.detector import Detector
-from landprior_ros.perception.float_twin import float_twin
-from landprior_ros.perception.model_file import find_model, open_bytes
-from tests.support import pair_with_easy
-
 """The shipped model, by real inference on rendered cars."""
 
 import json
 
 import cv2
 import numpy as np
+import onnx
 import pytest
 
 import landprior_ros
 from landprior_ros import InputError
+from landprior_ros.perception import boxes
+from landprior_ros.perception.detector import Detector
+from landprior_ros.perception.float_twin import float_twin
 from landprior_ros.perception.image_plane import moved
-from tests.support import assert_headings_agree
+from landprior_ros.perception.model_file import find_model, open_bytes
+from tests.support import assert_headings_agree, pair_with_easy
 
 
 def test_it_finds_cars_their_headings_and_their_places(cars, street):

@@ -80,7 +80,7 @@ def test_a_compressed_ros_1_bag_is_read_with_its_calibration(tmp_path):
         {name.split("/")[-1]: kind for name, kind in store.types.items()},
         rooms.CAMERA.matrix,
     )
-    stamped = kinds["Header"](0, kinds["Time"](5, 0), "eye")
+    stamped = kinds["Header"](0, store.types["builtin_interfaces/msg/Time"](5, 0), "eye")
     roi, p = kinds["RegionOfInterest"](0, 0, 0, 0, False), np.c_[k, np.zeros(3)].ravel()
     messages = {
         "/camera/image_raw": kinds["Image"](

@@ -38,6 +38,13 @@ def test_a_bad_bag_stops_nothing_and_a_rerun_does_only_what_is_missing(landprior
     )
 
 
+def test_a_folder_of_bags_is_many_inputs(landprior, tmp_path):
+    for name in ("a", "b"):
+        write_greys(tmp_path / "bags" / name, range(2))
+    landprior("run", tmp_path / "bags", "--out", tmp_path / "out")
+    assert lengths(tmp_path / "out") == {"a.jsonl": 2, "b.jsonl": 2}
+
+
 def test_on_ray_a_killed_worker_loses_and_doubles_nothing(bags, tmp_path):
     require(
         psutil.net_if_addrs().keys() == {"lo"}, "Ray must stay on loopback: use scripts/isolated"

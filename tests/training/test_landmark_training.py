@@ -80,7 +80,7 @@ def test_the_tutorial_goes_from_labels_with_no_split_to_a_model(landprior, tmp_p
         "--set",
         "holdout=0.3",
     ]
-    for words in tutorial_commands("own-data.md", "check", "train", "eval"):
+    for words in tutorial_commands("tutorial-handles.md", "check", "train", "eval"):
         printed = landprior(*words, *quick * (words[0] == "train"))
     assert ": 12 images" in printed
     assert (tmp_path / "my_handles.labels.jpg").exists() and (tmp_path / "my_handles.html").exists()

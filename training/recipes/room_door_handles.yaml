@@ -1,4 +1,4 @@
-# The centres of boxes named `handle`, anywhere in an image. docs/own-data.md has the command.
+# The centres of boxes named `handle`, anywhere in an image. See docs/tutorial-handles.md.
 kind: landmarks
 categories: [handle]
 unit: longer_side
