@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, FiniteFloat, NonNegativeFloat
+from pydantic import BaseModel, BeforeValidator, FiniteFloat, NonNegativeFloat
 
 from landprior_ros.datasets.samples import DONT_CARE, Sample
 from landprior_ros.datasets.shapes import Pictures, Shape, sample_of
@@ -12,6 +12,8 @@ from landprior_ros.errors import InputError, Problems
 from landprior_ros.files import read_text
 from landprior_ros.perception.table import NONE
 from landprior_ros.schema import parse_json
+
+Box = tuple[FiniteFloat, FiniteFloat, NonNegativeFloat, NonNegativeFloat]
 
 
 class _Image(BaseModel):
@@ -25,7 +27,7 @@ class _Image(BaseModel):
 class _Annotation(BaseModel):
     image_id: int | str
     category_id: int
-    bbox: tuple[FiniteFloat, FiniteFloat, NonNegativeFloat, NonNegativeFloat] | tuple[()] = ()
+    bbox: Annotated[Box | None, BeforeValidator(lambda box: box or None)] = None  # [] is none
     keypoints: list[FiniteFloat] = []
     iscrowd: bool = False
     attributes: Any = None

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-from scipy.io import loadmat
 
 from landprior_ros.datasets.samples import Keypoints, Labels, Sample
 from landprior_ros.datasets.shapes import size_of
@@ -21,6 +20,8 @@ TORSO = [JOINTS.index("left_shoulder"), JOINTS.index("right_hip")]  # what error
 
 def read_lsp(root: Path, split: str) -> list[Sample]:
     """Each photo is one `person`. Hidden joints count, as in the benchmark."""
+    from scipy.io import loadmat  # slow to import, and no other format needs it
+
     images = files_in(root / "images", IMAGE_SUFFIXES)
     try:
         joints = loadmat(root / "joints.mat")["joints"].T

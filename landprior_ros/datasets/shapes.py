@@ -100,6 +100,10 @@ def sample_of(
             xy = np.reshape(shape.xy, (-1, 2))
             if not shape.name.strip():
                 problems.add(f"{shape.place}: a label has no name")
+            elif any(unicodedata.category(letter) == "Cc" for letter in shape.name.strip()):
+                problems.add(
+                    f"{shape.place}: the name {shape.name[:40]!r} holds a control character"
+                )
             elif (xy.max(axis=0) < -OUTSIDE).any() or (
                 xy.min(axis=0) > np.add(size, OUTSIDE)
             ).any():

@@ -35,6 +35,8 @@ TITLES = {
 }
 COLUMN_OF = {title: column for column, titles in TITLES.items() for title in titles.split()}
 CORNERS, SIZE = ("left", "top", "right", "bottom"), ("width", "height")
+TEXTS = ("image", "name", "scene", "split")
+MAX_SHARE = 1.5
 NEEDED = "image, label, and either xmin, ymin, xmax, ymax or x, y"
 
 Row = dict[str, str]  # the cells that hold something, by column
@@ -56,6 +58,11 @@ def read_sheet(path: Path, split: str = "") -> list[Sample]:
                 first = rows[0][1]
                 own = split_name(first.get("split", split))
                 samples.append(sample_of(image, shapes, scene=first.get("scene", ""), split=own))
+    numbers = np.concatenate(
+        [[], *(np.r_[s.labels.xyxy.ravel(), s.keypoints.xy.ravel()] for s in samples)]
+    )
+    if (numbers % 1).any() and numbers.max() < MAX_SHARE:
+        raise InputError(f"{path}: the coordinates look like shares of the image; give pixels")
     return samples
 
 
@@ -81,8 +88,18 @@ def _rows(path: Path, problems: Problems) -> Iterator[tuple[str, Row]]:
                 if "".join(cells[len(header) :]).strip():
                     problems.add(f"{place}: has more cells than the header")
                 elif "".join(cells).strip() and not cells[0].startswith("#"):
-                    pairs = zip(header, map(str.strip, cells), strict=False)
-                    yield place, {column: cell for column, cell in pairs if column and cell}
+                    # Where commas part the cells, one in a number may as well mark thousands.
+                    marks = {",": "."} if separator != "," else {}
+                    yield (
+                        place,
+                        {
+                            column: cell
+                            if column in TEXTS
+                            else cell.translate(str.maketrans(marks))
+                            for column, cell in zip(header, map(str.strip, cells), strict=False)
+                            if column and cell
+                        },
+                    )
             return
         except csv.Error as error:
             raise InputError(f"{path}:{reader.line_num}: {error}") from error
@@ -91,7 +108,7 @@ def _rows(path: Path, problems: Problems) -> Iterator[tuple[str, Row]]:
 
 def _shapes(place: str, row: Row, image: Path) -> list[Shape]:
     def numbers(*columns: str) -> np.ndarray:
-        cells = [row.get(column, "").replace(",", ".") for column in columns]
+        cells = [row.get(column, "") for column in columns]
         return np.array(parse_numbers(place, columns, cells))
 
     point = ("cx", "cy") if "cx" in row else ("x", "y")

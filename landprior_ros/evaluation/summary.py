@@ -1,6 +1,5 @@
 """All measures of one category, as plain data and as text."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,19 +7,17 @@ import numpy as np
 
 from landprior_ros.datasets.samples import Labels
 from landprior_ros.evaluation import overlaps
+from landprior_ros.evaluation.breakdown import NEAR, by_scene, by_view, distance_error
 from landprior_ros.evaluation.kitti import Curve, Frames, precision_and_orientation
-from landprior_ros.evaluation.protocol import DIFFICULTIES, MODERATE, UNOCCLUDED, Task
+from landprior_ros.evaluation.protocol import DIFFICULTIES, UNOCCLUDED, Task
 from landprior_ros.evaluation.ranking import rank
-from landprior_ros.perception import boxes
 from landprior_ros.perception.detections import Detections
-from landprior_ros.perception.viewpoint import VIEWS, orientation_similarity, view_of
+from landprior_ros.perception.viewpoint import VIEWS
 
 KITTI_TITLES = {"ap_2d": "AP", "aos": "AOS", "ap_bev": "bird's-eye AP", "ap_3d": "3D AP"}
 PAPER_TITLES = {"ap": "AP", "vp": "VP", "ap_vp_discrete": "AP+VP-D", "ap_vp_continuous": "AP+VP-C"}
 PAPER_OVERLAPS = (0.5, 0.7)
 PARTS = {"by_view": ["objects", "recall", "oriented"], "by_scene": ["objects", "AP", "AOS"]}
-NEAR = 40  # metres, within which the median error of unoccluded objects' distances is taken
-MIN_IN_SCENE = 10  # objects
 
 Summary = dict[str, Any]  # JSON
 
@@ -55,69 +52,12 @@ def summarise(frames: Frames, task: Task, scenes: Sequence[str] = ()) -> Summary
     if angles:
         summary["view_confusion"] = rankings[PAPER_OVERLAPS[0]].confusion.tolist()
     if spatial:
-        summary |= _distance_error(frames, task)
+        summary |= distance_error(frames, task)
     parts = {
-        "by_view": _by_view(frames, task) if angles else {},
-        "by_scene": _by_scene(frames, task, scenes),
+        "by_view": by_view(frames, task) if angles else {},
+        "by_scene": by_scene(frames, task, scenes),
     }
     return summary | {key: part for key, part in parts.items() if part}
-
-
-def _distance_error(frames: Frames, task: Task) -> Summary:
-    errors = []
-    for labels, found in frames:
-        near = np.linalg.norm(labels.centre_xyz, axis=1) <= NEAR
-        truth, own = (
-            labels[labels.named(task.category) & (labels.occlusion == 0) & near],
-            found[found.named(task.category)],
-        )
-        hits = boxes.iou(truth.xyxy, own.xyxy) > PAPER_OVERLAPS[0]
-        for row in np.flatnonzero(hits.any(axis=1)):
-            best = (hits[row] * own.score).argmax()
-            errors.append(
-                np.linalg.norm(own.centre_xyz[best]) / np.linalg.norm(truth.centre_xyz[row]) - 1
-            )
-    return {"distance_error": round(100 * float(np.nanmedian(np.abs(errors))), 2)} if errors else {}
-
-
-def _by_view(frames: Frames, task: Task) -> Summary:
-    """A false alarm has no true view, so these are recalls: plain, and weighted as in AOS."""
-    truth = Labels.concatenate(
-        [
-            own[counts]
-            for own, counts in (task.ground_truth(labels, MODERATE) for labels, _ in frames)
-        ]
-    )
-    counts = np.bincount(view_of(truth.alpha[np.isfinite(truth.alpha)]), minlength=len(VIEWS))
-    ranking = rank(frames, task, MODERATE)
-    known = np.isfinite(ranking.true_alpha + ranking.alpha)
-    views, similarity = (
-        view_of(ranking.true_alpha[known]),
-        orientation_similarity(ranking.alpha, ranking.true_alpha)[known],
-    )
-    return {
-        name: [
-            int(count),
-            *(
-                round(100 * float(v.sum()) / count, 1)
-                for v in (views == view, similarity[views == view])
-            ),
-        ]
-        for view, (name, count) in enumerate(zip(VIEWS, counts.tolist(), strict=True))
-        if count
-    }
-
-
-def _by_scene(frames: Frames, task: Task, scenes: Sequence[str]) -> Summary:
-    grouped = defaultdict(list)
-    for scene, frame in zip(scenes, frames, strict=False):
-        grouped[scene].append(frame)
-    rankings = {scene: rank(own, task, MODERATE) for scene, own in sorted(grouped.items())}
-    return {
-        s: [r.positives, round(r.ap, 1), round(r.aos, 1)]
-        for s, r in rankings.items()
-        if r.positives >= MIN_IN_SCENE
-    }
 
 
 def format_summary(category: str, summary: Summary) -> str:

@@ -43,7 +43,7 @@ class Sketch:
 
     def seen(self, height: float, rng: np.random.Generator) -> Array:
         """From some side, `height` pixels high, through a soft lens."""
-        squeeze = np.cos(rng.uniform(0, 1.1))
+        squeeze = np.cos(rng.uniform(0, 1.2))
         slant = rng.normal(0, (0.05, 0.05 + 0.3 * (1 - squeeze)))
         middle, shear = (
             np.array(self.pixels.shape[1::-1]) / 2 - 0.5,
@@ -62,7 +62,11 @@ def switch(height: float, rng: np.random.Generator) -> Array:
     gangs, square = rng.choice([1, 2, 3, 4], p=[0.6, 0.27, 0.09, 0.04]), rng.random() < 0.15
     sketch, plate = _plate(1 if square else 0.22 + 0.4 * gangs, rng)
     rocker, key = rng.random() < 0.45, plate * rng.uniform(0.9, 1.1)
-    key = np.full(3, rng.uniform(0.2, 1.3)) if rng.random() < 0.15 else key
+    key = (
+        np.full(3, rng.uniform(0.2, 1.3))
+        if rng.random() < (0.5 if plate.mean() < 0.8 else 0.1)
+        else key
+    )
     gangs = min(gangs, 2) if square else gangs
     for x in 0.4 * (np.arange(gangs) - (gangs - 1) / 2):
         if square:
@@ -85,7 +89,7 @@ def decoy(height: float, rng: np.random.Generator) -> Array:
 
 
 def _plate(width: float, rng: np.random.Generator) -> tuple[Sketch, Array]:
-    brightness = rng.uniform(0.3, 0.8) if rng.random() < 0.12 else 1 + rng.exponential(0.22)
+    brightness = rng.uniform(0.1, 0.8) if rng.random() < 0.22 else 1 + rng.exponential(0.22)
     plate = min(brightness, 2) * np.exp(rng.normal(0, 0.08) * np.array([1, 0.2, -0.4]))
     sketch = Sketch(width, rng)
     sketch.raised(0, 0, width, 1, plate, 1)

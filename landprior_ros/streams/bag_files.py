@@ -20,6 +20,7 @@ from landprior_ros.messages.without_ros import typestore
 log = logging.getLogger(__name__)
 
 BAG_SUFFIXES = (".mcap", ".db3", ".bag")
+MCAP_MAGIC = b"\x89MCAP"
 
 
 class Topic(NamedTuple):
@@ -113,11 +114,11 @@ def _part(path: Path) -> _Whole | _Cut:
     try:
         return _Whole(path)
     except InputError:
-        if path.suffix.lower() == ".mcap" and (b"\x89MCAP".startswith(_start(path))):
+        if path.suffix.lower() == ".mcap" and MCAP_MAGIC.startswith(_start(path)):
             return _Cut(path)
         raise
 
 
 def _start(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(5)
+        return file.read(len(MCAP_MAGIC))

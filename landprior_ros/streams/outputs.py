@@ -76,23 +76,21 @@ def _bag(path: Path, stream: Stream, objects: bool) -> Iterator[Write]:
     """The topics are those of the launch files."""
 
     def write(result: Result) -> None:
-        stamp, points = result.frame.stamp_ns, result.landmarks
-        stamped = header(make, stamp, result.frame.frame_id)
-        outputs: list[tuple[Any, ...]] = []
+        stamp, found, points = result.frame.stamp_ns, result.found, result.landmarks
+        stamped, messages = header(make, stamp, result.frame.frame_id), {}
         if objects:
+            messages["/detections"] = detections_2d(make, stamped, found)
+        if objects and result.camera:
+            solid = messages["/detections_3d"] = detections_3d(make, stamped, found)
             drawn = "/markers" if points is None else "/cars/markers"
-            outputs.append(
-                ("/detections", drawn, result.found, detections_2d, detections_3d, object_shapes)
-            )
+            messages[drawn] = markers(make, solid, object_shapes)
         if points is not None:
-            outputs.append(
-                ("/landmarks", "/markers", points, landmarks_2d, landmarks_3d, landmark_shapes)
-            )
-        for topic, drawn, found, flat, solid, shapes in outputs:
-            bag.write(topic, stamp, flat(make, stamped, found))
-            if result.camera:
-                bag.write(f"{topic}_3d", stamp, message := solid(make, stamped, found))
-                bag.write(drawn, stamp, markers(make, message, shapes))
+            messages["/landmarks"] = landmarks_2d(make, stamped, points)
+        if points is not None and result.camera:
+            solid = messages["/landmarks_3d"] = landmarks_3d(make, stamped, points)
+            messages["/markers"] = markers(make, solid, landmark_shapes)
+        for topic, message in messages.items():
+            bag.write(topic, stamp, message)
 
     with new_bag(path, stream.mounts) as bag:
         yield write

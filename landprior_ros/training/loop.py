@@ -93,7 +93,7 @@ def fit(
     step = checkpoint.restore(network, average, optimiser)
     objective: nn.Module = Objective(job, network).train()
     if team.size() > 1:
-        objective = DistributedDataParallel(objective, broadcast_buffers=False)
+        objective = DistributedDataParallel(objective)
 
     # On a CPU the cores are better spent on the network than on loading.
     workers = 0 if device.type == "cpu" else min(MAX_WORKERS, (os.cpu_count() or 1) // team.size())
@@ -111,7 +111,7 @@ def fit(
 
         step += 1
         for name, term in terms.items():
-            history[name].append(term.item())
+            history[name].append(team.mean(term.detach()).item())
         if step % AVERAGE_EVERY == 0 or step == recipe.steps:
             average.update_parameters(network)
         if step == recipe.steps or time.monotonic() - saved_at > CHECKPOINT_SECONDS:

@@ -93,6 +93,7 @@ class LandmarkRecipe(Recipe):
     batch: int = Field(16, ge=2, le=1024)
     holdout: Share = 0.15
     distant_share: Share = 0.0  # of crops are made as coarse as a far object's, or cut off
+    inverted_share: Share = 0.0  # of views are negatives: dark plates, and new things to reject
     pasted: float = Field(0, ge=0, le=4)  # labelled landmarks pasted on smooth places, per window
     plates: float = Field(0, ge=0, le=4)  # rendered light switches, likewise, and as many decoys
 
@@ -129,8 +130,11 @@ def read_recipe(path: Path, changes: Sequence[str] = ()) -> DetectorRecipe | Lan
             raise InputError(f"--set {change}: give NAME=VALUE")
         value, name = parse_yaml(text, f"--set {change}"), name.strip()
         values[name] = value.split(",") if name in NAME_LISTS and isinstance(value, str) else value
-    if values.get("kind") == "landmarks":
+    kind = values["kind"] = str(values.get("kind", "detector")).casefold()
+    if kind == "landmarks":
         return validate(LandmarkRecipe, values, str(path))
+    if kind != "detector":
+        raise InputError(f"{path}: kind is {kind[:40]!r}, not detector or landmarks")
     return validate(DetectorRecipe, values, str(path))
 
 

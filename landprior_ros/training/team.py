@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, distributed
-from torch.distributed.nn.functional import all_reduce
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
@@ -24,7 +23,21 @@ def size() -> int:
 
 def mean(value: Tensor) -> Tensor:
     """Over all processes."""
-    return all_reduce(value) / size() if size() > 1 else value
+    return _Mean.apply(value) if size() > 1 else value
+
+
+class _Mean(torch.autograd.Function):
+    """Its gradient is the mean of the processes' gradients."""
+
+    @staticmethod
+    def forward(_: Any, value: Tensor) -> Tensor:
+        total = value.clone(memory_format=torch.contiguous_format)
+        distributed.all_reduce(total)
+        return total / size()
+
+    @staticmethod
+    def backward(_: Any, *gradients: Tensor) -> Tensor:
+        return mean(gradients[0])
 
 
 @contextmanager

@@ -145,6 +145,11 @@ def test_grey_alpha_and_16_bits_give_the_clean_image(tmp_path, pixels):
             ["a.xml:2: xtl is '?'", "a.xml:3: cannot use <mask>", "was labelled as 100×200"],
         ),
         ({"a.xml": '<!DOCTYPE a [<!ENTITY b "c">]><annotations/>'}, ["declares entities"]),
+        ({"a.csv": f"image,label,x,y\n{NAME},a,0.5,0.25"}, ["give pixels"]),
+        (
+            {"a.csv": f'image,label,x,y\n{NAME},a,"1,130",2\n{NAME},\x1b[0m,9,9'},
+            ["'1,130'", "control"],
+        ),
         ({"a.csv": "image,label,class,x,y"}, ["two columns mean"]),
         ({"a.csv": "", "b.json": ""}, ["several label files"]),
         ({}, ["found no labels"]),

@@ -197,9 +197,7 @@ def test_the_tutorial_goes_from_a_bag_to_a_new_category(
 ):
     monkeypatch.chdir(tmp_path)
     landprior("kitti-to-bag", kitti_drive, "robot.mcap")
-    for words in tutorial_commands(
-        "tutorial-category.md", "frames", "run", "check", "teach"
-    ):
+    for words in tutorial_commands("tutorial-category.md", "frames", "run", "check", "teach"):
         if words[0] == "check":  # the user has renamed the boxes by now
             labels = tmp_path / "shuttles/labels.json"
             labels.write_text(labels.read_text().replace('"car"', '"shuttle"'))

@@ -104,8 +104,10 @@ def test_two_processes_train_what_one_does(kitti_object, tmp_path, recipe):
         "from landprior_ros.cli.main import main\nfrom landprior_ros.training import pipeline\n"
         "pipeline.DetectorJob.finish = pipeline.LandmarkJob.finish = lambda *_: None\nmain()\n"
     )
-    changes = [*TINY, "canvas=[160,128]", "steps=3", "drop_path=0", "rendered_share=0"]
+    changes = ["pretrained=false", "canvas=[160,128]", "batch=4", "steps=3", "learning_rate=0.0001"]
+    changes += ["drop_path=0", "rendered_share=0"]
     words = [script, "train", recipe, "--data", data, *(f"--set={change}" for change in changes)]
+    words += ["--from", "light_switches"]  # random weights are chaotic: rounding parts two runs
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     for name, launcher in (("one", []), ("two", torchrun)):
         subprocess.run(

@@ -5,13 +5,13 @@ on_wall: true
 max_pixels: 409600
 false_alarm_cost: 3
 
-second_look: 48
-
 canvas: [192, 128]
-steps: 2800
+steps: 3600
 holdout: 0.2
-pasted: 0.5
-plates: 0.5
+pasted: 0.4
+plates: 0.6
+inverted_share: 0.12
+drop_path: 0.1
 
 training_data: >-
   Photos of NYU Depth v2 (Silberman et al. 2012), model-labelled; rendered plates.

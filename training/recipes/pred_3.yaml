@@ -4,7 +4,7 @@ categories: [door_handle]
 within: [car]
 tolerance: 0.02
 canvas: [192, 96]
-steps: 700
+steps: 600
 holdout: 0.05
 answer: chain
 chain: 3

@@ -7,5 +7,5 @@ max_pixels: 110592
 
 canvas: [192, 192]
 batch: 12
-steps: 1500
+steps: 1600
 holdout: 0.15

@@ -55,6 +55,8 @@ class Examples:
         view = views.crop(rng) if recipe.within else views.window(rng)
         if recipe.pasted or recipe.plates:
             view = with_pasted(view, self.views, rng)
+        if rng.random() < recipe.inverted_share:
+            view = view._replace(image=255 - view.image)
         image = recoloured(view.image, rng)
         points = view.points.mapped(warps.scaling((1 / recipe.detail,) * 2, (0, 0)))
         washed_out = (

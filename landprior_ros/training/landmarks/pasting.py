@@ -11,36 +11,37 @@ from landprior_ros.training.landmarks.views import View, Views
 from landprior_ros.training.photometric import log_uniform
 
 HEIGHTS, CLOSE_HEIGHTS, CLOSE_SHARE = (10, 36), (36, 110), 0.1  # pixels
-PLACES_TRIED = 40
-SMOOTH = 3.0  # grey levels: the mean fine detail of a wall
+PLACES_TRIED = 60
+MARGIN = 0.2  # of a tint, on each side, is bare wall
+CROWDED_SHARE, PAIR_SHARE = 0.5, 0.12
+SMOOTH = 2.0  # grey levels: the mean fine detail of a wall
 DARKEST = 25
 
 
 def with_pasted(view: View, views: Views, rng: np.random.Generator) -> View:
     recipe = views.recipe
-    grey = cv2.cvtColor(view.image, cv2.COLOR_BGR2GRAY).astype(np.float32)
-    grey = cv2.blur(grey, (3, 3))
-    detail = np.abs(grey - cv2.blur(grey, (9, 9))) + 4 * SMOOTH * ((grey < DARKEST) | (grey > 250))
-    walls = cv2.integral(detail**2)
+    grey = cv2.blur(cv2.cvtColor(view.image, cv2.COLOR_BGR2GRAY).astype(np.float32), (3, 3))
+    unlit = (grey < DARKEST) | (grey > 250)
+    detail = cv2.integral((np.abs(grey - cv2.blur(grey, (5, 5))) + 4 * SMOOTH * unlit) ** 2)
     real = rng.poisson(recipe.pasted) if views.landmarks else 0
-    jobs = ["real"] * real + ["switch", "decoy"] * rng.poisson(recipe.plates)
-    for job in rng.permutation(jobs):
+    for job in rng.permutation(["real"] * real + ["switch", "decoy"] * rng.poisson(recipe.plates)):
         height = log_uniform(*(CLOSE_HEIGHTS if rng.random() < CLOSE_SHARE else HEIGHTS), rng)
         if job == "real":
             name, (tint, height) = _real(views, rng)
         else:
             name = recipe.categories[0] if job == "switch" else ""
             tint = (plates.switch if name else plates.decoy)(height, rng)
-        corner = _smooth_place(view, walls, np.array(tint.shape[1::-1]), rng)
-        if corner is None:
-            continue
-        (left, top), (right, bottom) = corner, corner + tint.shape[1::-1]
-        region = view.image[top:bottom, left:right]
-        region[:] = np.clip(region * tint, 0, 255)
-        middle = corner + np.divide(tint.shape[1::-1], 2)
-        if name:
-            point = Keypoints([name], middle, unit=[height])
-            view = view._replace(points=Keypoints.concatenate([view.points, point]))
+        size = np.array(tint.shape[1::-1])
+        corner = _smooth_place(view, detail, size, rng)
+        for _ in range(0 if corner is None else 1 + (rng.random() < PAIR_SHARE)):
+            if (corner + size > view.image.shape[1::-1]).any():
+                break
+            region = view.image[corner[1] :, corner[0] :][: size[1], : size[0]]
+            region[:] = np.clip(region * tint, 0, 255)
+            if name:
+                point = Keypoints([name], corner + size / 2, unit=[height])
+                view = view._replace(points=Keypoints.concatenate([view.points, point]))
+            corner = corner + (size * np.eye(2)[rng.integers(2)] * rng.uniform(0.7, 1)).astype(int)
     return view
 
 
@@ -64,16 +65,26 @@ def _real(views: Views, rng: np.random.Generator) -> tuple[str, tuple[Array, flo
     return point.category[0], (tint, float(point.unit[0] * scale[1]))
 
 
-def _smooth_place(view: View, walls: Array, size: Array, rng: np.random.Generator) -> Array | None:
-    """The corner of a free piece of wall, if there is one."""
+def _smooth_place(view: View, detail: Array, size: Array, rng: np.random.Generator) -> Array | None:
+    """The corner of a free piece of wall, if there is one: often the one with most around it."""
+
+    def roughness(places: Array) -> Array:
+        left, top, right, bottom = places.T
+        total = (
+            detail[bottom, right] - detail[top, right] - detail[bottom, left] + detail[top, left]
+        )
+        return np.sqrt(np.maximum(total, 0) / boxes.areas(places))
+
     room = view.image.shape[1::-1] - size
     if room.min() <= 0:
         return None
-    corners = rng.integers(0, room, (PLACES_TRIED, 2))
-    left, top, right, bottom = (places := np.c_[corners, corners + size]).T
-    detail = walls[bottom, right] - walls[top, right] - walls[bottom, left] + walls[top, left]
-    reach = view.points.unit[:, None]
+    corners, margin = rng.integers(0, room, (PLACES_TRIED, 2)), (MARGIN * size).astype(int)
+    covered, reach = (
+        np.c_[corners + margin, corners + size - margin],
+        0.7 * view.points.unit[:, None],
+    )
     taken = np.r_[np.c_[view.points.xy - reach, view.points.xy + reach], view.unsure]
-    free = (detail < SMOOTH**2 * size.prod()) & ~boxes.intersections(places, taken).any(axis=1)
-    free &= top < view.floor
-    return corners[free.argmax()] if free.any() else None
+    free = (roughness(covered) < SMOOTH) & ~boxes.intersections(covered, taken).any(axis=1)
+    free &= corners[:, 1] < view.floor
+    appeal = 1 + roughness(np.c_[corners, corners + size]) * (rng.random() < CROWDED_SHARE)
+    return corners[(appeal * free).argmax()] if free.any() else None

@@ -19,8 +19,9 @@ from landprior_ros.training.recipe import LandmarkRecipe
 LOOSENESS = 0.028  # of a box's size: the deviation of each of its sides
 TILT = np.radians(2)
 EMPTY_WEIGHT = 2.0  # objects that show no landmark are rare, and come up more often
-ZOOM, CLOSE_ZOOM, CLOSE_SHARE = (0.7, 1.5), (1.5, 5.0), 0.08
-AIMED_SHARE = 0.35  # of windows hold a labelled landmark; the rest are cut anywhere
+ZOOM, CLOSE_ZOOM, CLOSE_SHARE = (0.7, 1.5), (1.5, 5.0), 0.06
+FAR_ZOOM, FAR_SHARE = (0.4, 0.7), 0.2  # from afar, doors and pictures are hard negatives
+AIMED_SHARE = 0.3  # of windows hold a labelled landmark; the rest are cut anywhere
 WALL_SHARE = 0.65  # of an image, from the top
 MAX_SOURCE_PIXELS = 2_000_000  # of an image that objects are cropped from
 OPPOSITES = {"left": "right", "right": "left"}
@@ -76,6 +77,7 @@ class Views:
         index = int(rng.integers(len(self.samples))) if index is None else index
         image, shrinking = self.load(index)
         zoom = log_uniform(*(CLOSE_ZOOM if rng.random() < CLOSE_SHARE else ZOOM), rng)
+        zoom = log_uniform(*FAR_ZOOM, rng) if not aimed and rng.random() < FAR_SHARE else zoom
         scale = zoom * shrinking * np.exp(rng.normal(0, (0.1, 0.03)))
         whole, half = image.shape[1::-1] / shrinking, size / scale / 2
         focus = rng.uniform(0, whole)
