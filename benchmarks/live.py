@@ -20,6 +20,7 @@ from landprior_ros.messages.camera_info import camera_info
 from landprior_ros.messages.common import header, stamp_of
 from landprior_ros.messages.images import image_message
 from landprior_ros.nodes.messages import LATCHED, make
+from landprior_ros.nodes.process import reuse_memory
 from landprior_ros.perception.arrays import Image
 from landprior_ros.scene.street import CAMERA
 
@@ -39,6 +40,7 @@ def as_message(image: Image) -> ImageMessage:
 class Rig:
     def __init__(self, namespace: str, answers: str, launch: psutil.Process) -> None:
         self.node, self.launch = rclpy.create_node("camera", namespace=namespace), launch
+        reuse_memory()  # as a camera's driver does with its buffers
         self.latencies: dict[int, float] = {}  # milliseconds, by stamp
         self.status: dict[str, str] = {}
         self._images = self.node.create_publisher(ImageMessage, "image", 5)

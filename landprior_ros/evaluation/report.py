@@ -16,6 +16,7 @@ from landprior_ros.perception.images import shrunk
 from landprior_ros.perception.viewpoint import VIEWS
 
 TRUTH = (0, 255, 0)
+LONGEST_NAME = 45  # in a plot
 PICTURE_PIXELS = 400_000
 
 Models = dict[str, dict[str, Assessment]]  # by model, then by category
@@ -47,7 +48,10 @@ def curves(plots: dict[str, dict[str, Curve]]) -> Figure:
         lines = [axes.plot(curve.x, curve.y)[0] for curve in named.values()]
         axes.set(xlabel=first.x_title, ylabel=first.y_title, ylim=(0, 101), xlim=(0, None))
         axes.grid(alpha=0.3)
-        for text in (axes.set_title(title), *axes.legend(lines, list(named)).get_texts()):
+        for text in (
+            axes.set_title(title[-LONGEST_NAME:]),
+            *axes.legend(lines, [name[-LONGEST_NAME:] for name in named]).get_texts(),
+        ):
             text.set_parse_math(False)  # names are text, whatever they hold
     return figure
 

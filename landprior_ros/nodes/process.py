@@ -1,6 +1,8 @@
 """Starting and ending a node's process."""
 
 import contextlib
+import ctypes
+import platform
 import signal
 import sys
 from collections.abc import Callable
@@ -15,6 +17,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from landprior_ros.errors import InputError
 
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 POLL_SECONDS = 0.1
 SWITCH_SECONDS = 0.001  # how long the executor may keep a camera's thread from the interpreter
 
@@ -28,6 +31,13 @@ def steady_clock() -> Clock:
     return Clock(clock_type=ClockType.STEADY_TIME)
 
 
+def reuse_memory() -> None:
+    """Keep freed images' pages. Faulting them in anew for each 1080p frame costs 10 ms."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in ((M_MMAP_THRESHOLD, 32 << 20), (M_TRIM_THRESHOLD, 64 << 20)):
+            ctypes.CDLL(None).mallopt(option, size)
+
+
 class Process:
     """Ctrl-C only sets a flag, so that it never lands in the middle of a frame or a file."""
 
@@ -35,6 +45,7 @@ class Process:
         self._stopping = False
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: setattr(self, "_stopping", True))
+        reuse_memory()
         sys.setswitchinterval(SWITCH_SECONDS)
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         self._executor = SingleThreadedExecutor()

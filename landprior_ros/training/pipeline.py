@@ -66,7 +66,15 @@ def train(
 
 def _fingerprint(recipe: Recipe, samples: Sequence[Sample], start: str | None) -> str:
     """Of all that decides the weights."""
-    afterwards = {"training_data", "licence", "quantise", "false_alarm_cost", "on_side", "on_wall"}
+    afterwards = {
+        "training_data",
+        "licence",
+        "quantise",
+        "false_alarm_cost",
+        "on_side",
+        "on_wall",
+        "recheck",
+    }
     settings = recipe.model_dump_json(exclude=afterwards, exclude_defaults=True)
     digest = hashlib.sha256(f"{settings} {Path(start or '').name}".encode())
     for sample in samples:

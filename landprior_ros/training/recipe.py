@@ -75,7 +75,7 @@ class LandmarkRecipe(Recipe):
     unit: Unit = "height"  # of its box, which errors are divided by
     tolerance: float = Field(0.5, gt=0)  # the error, in units, that counts as found
     # In choosing the threshold: a false alarm in 1% of the empty places, against 1% missed.
-    false_alarm_cost: float = Field(1.0, gt=0)
+    false_alarm_cost: float = Field(0.5, gt=0)
 
     # What gives the point: regression from the whole `image`, the last step of the `chain`, or a
     # heat `map` with direct supervision, to which a chain is then a hint.
@@ -85,6 +85,7 @@ class LandmarkRecipe(Recipe):
     reach: float = Field(50, gt=0)  # pixels that the 5×5 grid of offsets spans to each side
     carry: bool = False  # each step also gets the features of the one before
     second_look: int = Field(0, ge=0, le=256)  # pixels a side, seen again around each candidate
+    recheck: bool = False  # judge each candidate again, mirrored; this needs no training
     detail: float = Field(
         1, ge=1, le=4
     )  # the second look sees a crop this much finer than the canvas
@@ -109,6 +110,8 @@ class LandmarkRecipe(Recipe):
             "`answer: image` needs `within`": self.answer != "image" or self.within,
             "`answer: image` takes no `chain`": self.answer != "image" or not self.chain,
             "`second_look` needs `answer: map`": self.answer == "map" or not self.second_look,
+            "`recheck` needs `answer: map` and no `within`": not self.recheck
+            or (self.answer == "map" and not self.within),
             "`detail` needs `within`": self.within or self.detail == 1,
             "`detail` times `canvas` must be multiples of 32": not any(s % 32 for s in self.view),
             "`on_side` needs `within`": self.within or not self.on_side,

@@ -5,7 +5,6 @@ within: [car, van]
 min_height: 40
 on_side: true
 tolerance: 0.02
-false_alarm_cost: 0.5
 
 chain: 3
 chain_channels: 16

@@ -3,7 +3,7 @@ kind: landmarks
 categories: [light_switch]
 on_wall: true
 max_pixels: 409600
-false_alarm_cost: 3
+recheck: true
 
 canvas: [192, 128]
 steps: 3600

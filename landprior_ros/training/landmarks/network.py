@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from landprior_ros.training.extractor import Extractor
+from landprior_ros.training.landmarks import recheck
 from landprior_ros.training.landmarks.chain import Chain, Step, radial_basis
 from landprior_ros.training.landmarks.heat_map import Estimates, HeatMap, covariance, peaks
 from landprior_ros.training.landmarks.second_look import SecondLook
@@ -18,7 +19,7 @@ CHAIN_STRIDE = 16
 PAPER_TRUNK = ((3, 0, 0), (32, 3, 2), (64, 3, 2), (64, 3, 2), (64, 3, 1), (128, 3, 2), (128, 5, 1))
 # The radial basis's peak: the paper's, and one that does not drown normalised features.
 PAPER_HINT, HINT = 50.0, 4.0
-IN_A_CROP, IN_AN_IMAGE = 1, 12  # candidates of each kind
+IN_A_CROP, IN_AN_IMAGE = 1, 8  # candidates of each kind
 SURE = 10.0  # the logit of the paper's methods, which always answer
 
 
@@ -51,7 +52,7 @@ class Network(nn.Module):
         self.extractor = PaperTrunk() if paper else Extractor(recipe)
         self.stride, self.hint = (CHAIN_STRIDE, PAPER_HINT) if paper else (8, HINT)
         self.canvas, self.candidates = recipe.canvas, IN_A_CROP if recipe.within else IN_AN_IMAGE
-        self.detail = recipe.detail
+        self.detail, self.rechecks = recipe.detail, recipe.recheck
         width = self.extractor.channels[0]
 
         self.chain = self.heat_map = self.regression = self.second_look = None
@@ -94,7 +95,10 @@ class Network(nn.Module):
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """`perception.locator.Guesses`, from image × BGR × row × column, 0 to 255."""
         glance = self.glance(pixels)
-        logit, xy, spread = self.proposals(glance, self.candidates)
+        logit, xy, spread = first = self.proposals(glance, self.candidates)
+        if self.rechecks:
+            other = self.glance(recheck.windows_on(pixels, xy.flatten(1, 2)))
+            logit, xy, spread = recheck.merged(first, other.estimates, other.features, self.stride)
         if self.second_look:
             kind = torch.arange(self.kinds, device=xy.device)[:, None].expand_as(logit).flatten()
             seen = self.second_look.cut(pixels, glance.features, xy.flatten(1, 2))

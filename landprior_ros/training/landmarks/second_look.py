@@ -13,6 +13,20 @@ SIDE, CELLS = 64, 8  # the magnified patch's pixels, and its features' cells
 WIDTH = 48
 
 
+def size_of(pixels: Tensor) -> Tensor:
+    return torch.cat([pixels.new_full((1,), pixels.shape[axis]) for axis in (3, 2)])
+
+
+def patches_around(
+    source: Tensor, xy: Tensor, size: Tensor, span: Tensor | int, side: int
+) -> Tensor:
+    """Squares of `side` samples over `span`, from maps that cover `size`. A row for each point."""
+    offsets = (locations(source.new_zeros(1, 1, side, side), 1) / side - 0.5) * span
+    grid = (xy[:, :, None] + offsets) / size * 2 - 1
+    values = functional.grid_sample(source, grid, padding_mode="border", align_corners=False)
+    return values.transpose(1, 2).flatten(0, 1).unflatten(2, (side, side))
+
+
 class SecondLook(nn.Module):
     def __init__(self, recipe: LandmarkRecipe, context_channels: int) -> None:
         super().__init__()
@@ -31,19 +45,10 @@ class SecondLook(nn.Module):
 
     def cut(self, pixels: Tensor, features: Tensor, xy: Tensor) -> tuple[Tensor, Tensor]:
         """The pixels and the first look's features around image × point × 2, a row a point."""
-        size = (
-            torch.cat([pixels.new_full((1,), pixels.shape[axis]) for axis in (3, 2)]) / self.detail
+        size = size_of(pixels) / self.detail
+        return patches_around(pixels, xy, size, self.span, SIDE), patches_around(
+            features, xy, size, self.span, CELLS
         )
-
-        def around(source: Tensor, side: int) -> Tensor:
-            offsets = (locations(source.new_zeros(1, 1, side, side), 1) / side - 0.5) * self.span
-            grid = (xy[:, :, None] + offsets) / size * 2 - 1
-            values = functional.grid_sample(
-                source, grid, padding_mode="border", align_corners=False
-            )
-            return values.transpose(1, 2).flatten(0, 1).unflatten(2, (side, side))
-
-        return around(pixels, SIDE), around(features, CELLS)
 
     def forward(self, patches: Tensor, context: Tensor, xy: Tensor, kind: Tensor) -> Estimates:
         """One estimate for each row of `cut`, whose centres and kinds are given."""
