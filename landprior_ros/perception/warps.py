@@ -15,7 +15,7 @@ Size = tuple[int, int]  # width, height
 
 
 def scaling(scale: Array | tuple[float, float], shift: Array | tuple[float, float]) -> Array:
-    return np.c_[np.diag(scale), shift]
+    return np.c_[np.diag(scale), shift].astype(float)
 
 
 def then(first: Array, second: Array) -> Array:

@@ -67,12 +67,10 @@ class Extractor(nn.Module):
         middle = self.trunk[1](fine)
         coarse = self.trunk[2](middle)
         context = self.context(self.from_middle(middle) + doubled(self.from_coarse(coarse)))
-        return self.neck(self.from_fine(fine) + doubled(context)), self.tapped(middle)
-
-    def tapped(self, middle: Tensor) -> Tensor:
-        """Every cell gets one length: the pretrained trunk's are ten times longer at borders."""
+        # Every cell gets the same length: the pretrained trunk's are ten times longer at borders.
         tap = self.tap(middle)
-        return tap * (TAP_RMS * torch.rsqrt((tap * tap).mean(dim=1, keepdim=True) + 1e-6))
+        tap = tap * (TAP_RMS * torch.rsqrt((tap * tap).mean(dim=1, keepdim=True) + 1e-6))
+        return self.neck(self.from_fine(fine) + doubled(context)), tap
 
 
 def pretrained_backbone(recipe: Recipe) -> Any:

@@ -56,7 +56,7 @@ class DetectorRecipe(Recipe):
     occluders: int = Field(0, ge=0, le=32)  # at most so many are pasted in front of vehicles
     extra_share: Share = 0.15  # of windows, from the data sets after the first
     template_decay: float = Field(1e-3, ge=0)  # the weight of wᵀKw beside the losses
-    quantise: int = Field(0, ge=0, le=100_000)  # steps of fitting an INT8 extractor; 0 keeps float
+    quantise: bool = False  # export the extractor in INT8
 
     @property
     def learned(self) -> list[str]:

@@ -26,7 +26,13 @@ CPU = torch.device("cpu")
 
 def test_a_tiny_recipe_learns_rendered_cars_and_survives_int8(landprior, streets, tmp_path):
     data = write_kitti_object(tmp_path / "data", train=streets[:3])
-    recipe = TINY | {"steps": 200, "batch": 4, "learning_rate": 0.004, "holdout": 0, "quantise": 3}
+    recipe = TINY | {
+        "steps": 200,
+        "batch": 4,
+        "learning_rate": 0.004,
+        "holdout": 0,
+        "quantise": True,
+    }
     (tmp_path / "tiny.yaml").write_text(yaml.safe_dump(recipe))
     printed = landprior(
         "train", tmp_path / "tiny.yaml", "--data", data, "--out", tmp_path / "m.onnx"

@@ -8,7 +8,7 @@ steps: 9000
 patches: 5
 occluders: 5
 drop_path: 0.1
-quantise: 400
+quantise: true
 extra_share: 0.12
 rendered_share: 0.03
 

@@ -7,5 +7,5 @@ max_pixels: 110592
 
 canvas: [192, 192]
 batch: 12
-steps: 1600
+steps: 1400
 holdout: 0.15

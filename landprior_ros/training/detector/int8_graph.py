@@ -1,4 +1,4 @@
-"""An exported extractor's convolutions as a torch module that rounds as INT8 would, and back."""
+"""An exported extractor's convolutions in torch, and from there as an INT8 graph."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import torch
 from onnx import helper, numpy_helper
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from landprior_ros.learning.graph_builder import Builder
@@ -33,12 +33,9 @@ class Grid(NamedTuple):
         return torch.fake_quantize_per_tensor_affine(values, *self, 0, MAX_ACTIVATION)
 
 
-class Layers(nn.Module):
-    """With no `grids` it is the float network."""
-
+class Layers:
     def __init__(self, graph: onnx.GraphProto) -> None:
-        super().__init__()
-        self.source, self.grids = graph, dict[str, Grid]()
+        self.source = graph
         self.nodes, known = list[onnx.NodeProto](), {PIXELS}
         for node in graph.node:
             if node.op_type in OPERATORS and node.input[0] in known:
@@ -47,7 +44,7 @@ class Layers(nn.Module):
         constants = {t.name: torch.tensor(numpy_helper.to_array(t)) for t in graph.initializer}
         convolutions = [node for node in self.nodes if node.op_type == "Conv"]
         self.weights, self.biases = (
-            nn.ParameterDict({node.output[0]: constants[node.input[i]] for node in convolutions})
+            {node.output[0]: constants[node.input[i]].clone() for node in convolutions}
             for i in (1, 2)
         )
         # A ReLU is a part of the layer before it, and a Resize keeps its input's grid.
@@ -59,19 +56,15 @@ class Layers(nn.Module):
         ]
         self.factors: dict[str, Tensor] = {}  # by which a tensor's channels have been divided
 
-    def forward(self, pixels: Tensor) -> dict[str, Tensor]:
+    def run(self, pixels: Tensor) -> dict[str, Tensor]:
+        """Every tensor, in float."""
         values = {PIXELS: pixels}
         for node in self.nodes:
             x, name = values[node.input[0]], node.output[0]
             if node.op_type == "Conv":
                 own = {a.name: helper.get_attribute_value(a) for a in node.attribute}
-                weight = self.weights[name]
-                if self.grids:
-                    step = self._step(name)[:, None, None, None]
-                    weight = weight + ((weight / step).round() * step - weight).detach()
-                x = functional.conv2d(
-                    x, weight, self.biases[name], own["strides"], own["pads"][:2], 1, own["group"]
-                )
+                geometry = own["strides"], own["pads"][:2], 1, own["group"]
+                x = functional.conv2d(x, self.weights[name], self.biases[name], *geometry)
             elif node.op_type == "Add":
                 x = x + values[node.input[1]]
             else:
@@ -80,21 +73,12 @@ class Layers(nn.Module):
                     if node.op_type == "Relu"
                     else functional.interpolate(x, scale_factor=2.0)
                 )
-            values[name] = self.grids[name](x) if name in self.grids else x
+            values[name] = x
         return values
 
-    def restored(self, values: dict[str, Tensor], name: str) -> Tensor:
-        """A tensor as the float network had it."""
-        return (
-            values[name] * self.factors[name][:, None, None]
-            if name in self.factors
-            else values[name]
-        )
-
-    @torch.no_grad()
-    def graph(self) -> onnx.GraphProto:
+    def graph(self, chosen: dict[str, Grid]) -> onnx.GraphProto:
         """The source with these layers in ONNX's QDQ form, fed the image's own bytes."""
-        g, grids, tensors = Builder("int8"), dict(self.grids), {}
+        g, grids, tensors = Builder("int8"), dict(chosen), {}
         grids[PIXELS] = Grid(1.0, 0)
 
         def constant(values: Array, kind: type, steps: Array) -> str:
@@ -109,7 +93,10 @@ class Layers(nn.Module):
         for node in self.nodes:
             name, inputs = node.output[0], [tensors.get(i, i) for i in node.input]
             if node.op_type == "Conv":
-                steps = self._step(name).numpy()
+                # The floor keeps a dead filter's bias within 32 bits.
+                steps = (
+                    (self.weights[name].abs().amax((1, 2, 3)) / MAX_WEIGHT).clamp_min(1e-6).numpy()
+                )
                 bias_steps = steps * np.float32(grids[node.input[0]].step)
                 inputs[1] = constant(
                     self.weights[name].numpy() / steps[:, None, None, None], np.int8, steps
@@ -138,7 +125,3 @@ class Layers(nn.Module):
         return helper.make_graph(
             nodes, "extractor", self.source.input, self.source.output, constants
         )
-
-    def _step(self, name: str) -> Tensor:
-        """Of each filter's weights. The floor keeps a dead filter's bias within 32 bits."""
-        return (self.weights[name].detach().abs().amax((1, 2, 3)) / MAX_WEIGHT).clamp_min(1e-6)

@@ -22,13 +22,14 @@ from landprior_ros.perception.model_card import Category, DetectorCard
 from landprior_ros.training.detector.batches import Batch, Examples
 from landprior_ros.training.detector.export import export
 from landprior_ros.training.detector.losses import losses, template_penalty
+from landprior_ros.training.detector.metres import with_refitted_metres
 from landprior_ros.training.detector.network import Network
 from landprior_ros.training.detector.quantise import quantised
 from landprior_ros.training.recipe import DetectorRecipe
 
 log = logging.getLogger(__name__)
 
-QUANTISING_BATCH = 3
+CALIBRATION_IMAGES = 6
 
 
 class DetectorJob:
@@ -47,12 +48,6 @@ class DetectorJob:
         penalty = self.recipe.template_decay * template_penalty(network.templates, Regulariser())
         return losses(network, Batch(*columns)) | {"prior": penalty}
 
-    def pixels(self, step: int) -> Tensor:
-        images = self.examples(
-            [np.random.default_rng([self.recipe.seed, step])] * QUANTISING_BATCH
-        )[0]
-        return torch.from_numpy(images).permute(0, 3, 1, 2).float()
-
     def finish(
         self, network: Network, unseen: Sequence[Sample], facts: dict[str, Any], out: Path
     ) -> DetectorCard:
@@ -65,7 +60,9 @@ class DetectorJob:
         )
         model = export(network, card, check_on=shrunk(self.main[0].image(), recipe.max_pixels))
         if recipe.quantise:
-            model = quantised(model, network, self.pixels, recipe.quantise)
+            images = self.examples([rng] * CALIBRATION_IMAGES)[0]
+            model = quantised(model, torch.from_numpy(images).permute(0, 3, 1, 2).float())
+        model = with_refitted_metres(model, self.main)
         model = replace(model, card=measured_card(model.to_bytes(), unseen))
         model.save(out)
 

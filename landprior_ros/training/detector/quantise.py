@@ -1,11 +1,9 @@
 """An extractor in INT8. Templates and heads stay in float, so that the model can be taught.
 
 Plain calibration ruins MobileNetV4, a few of whose channels and border cells are many times larger
-than the rest. So channels are evened out, ranges are cut where that costs least, and the rounded
-network is then trained to imitate the float one.
+than the rest. So channels are evened out, and ranges are cut where that costs least.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import torch
@@ -13,33 +11,24 @@ from torch import Tensor
 
 from landprior_ros.learning.features.cnn import Cnn
 from landprior_ros.learning.model import Model
-from landprior_ros.progress import progress
 from landprior_ros.training.detector.int8_graph import PIXELS, Grid, Layers
-from landprior_ros.training.detector.network import Network
 
 EVENNESS = 0.75  # 1 would give all channels one range, and move all the trouble into the weights
 SMALLEST_CHANNEL = 0.1  # of the median one; what is nearly dead is not blown up
 CUTS = torch.logspace(-1.2, 0, 13)  # of a tensor's extremes
+POWER = 1.5  # of an error, in its cost: less cuts real signal, and more rounds too coarsely
 SAMPLED = 200_000
-CALIBRATION_BATCHES = 2
-RATE = 1e-4  # of each filter's size
-BACKGROUND_WEIGHT = 0.03
 
 
-def quantised(model: Model, network: Network, pixels: Callable[[int], Tensor], steps: int) -> Model:
-    """`pixels` gives a training batch for each step."""
+@torch.no_grad()
+def quantised(model: Model, pixels: Tensor) -> Model:
+    """`pixels` are training images to calibrate on."""
     assert isinstance(model.features, Cnn)
-    graph = model.features.extractor
-    layers = Layers(graph)
-    with torch.no_grad():
-        images = torch.cat([pixels(steps + index) for index in range(CALIBRATION_BATCHES)])
-        _even_out(layers, layers(images))
-        values = layers(images)
-        layers.grids = {name: _best_grid(values[name]) for name in layers.rounded}
-        del values
-    tapped = next(node.input[0] for node in graph.node if node.op_type == "BatchNormalization")
-    _imitate(layers.to(memory_format=torch.channels_last), network, tapped, pixels, steps)
-    return replace(model, features=Cnn(layers.graph(), model.features.channels))
+    layers = Layers(model.features.extractor)
+    _even_out(layers, layers.run(pixels))
+    values = layers.run(pixels)
+    grids = {name: _best_grid(values[name]) for name in layers.rounded}
+    return replace(model, features=Cnn(layers.graph(grids), model.features.channels))
 
 
 def _even_out(layers: Layers, values: dict[str, Tensor]) -> None:
@@ -67,28 +56,4 @@ def _even_out(layers: Layers, values: dict[str, Tensor]) -> None:
 def _best_grid(values: Tensor) -> Grid:
     sample = values.flatten()[:: values.numel() // SAMPLED | 1]
     grids = (Grid.over(float(cut * values.min()), float(cut * values.max())) for cut in CUTS)
-    return min(grids, key=lambda grid: float((grid(sample) - sample).abs().pow(1.5).sum()))
-
-
-def _imitate(
-    layers: Layers, network: Network, tapped: str, pixels: Callable[[int], Tensor], steps: int
-) -> None:
-    """Match the features, most of all where the float network sees an object."""
-    network.extractor.to(memory_format=torch.channels_last).requires_grad_(False)
-    groups = [{"params": [p], "lr": RATE * float(p.detach().std())} for p in layers.parameters()]
-    optimiser = torch.optim.Adam(groups)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.02, steps)
-    for step in progress(range(steps), "quantising"):
-        images = pixels(step)
-        with torch.no_grad():
-            neck, trunk = network.extractor(images)
-            seen = network.view_logits(neck, trunk).logsumexp(2).amax(1, keepdim=True).sigmoid()
-            weights = BACKGROUND_WEIGHT + torch.nn.functional.max_pool2d(seen, 3, 1, 1)
-        values = layers(images)
-        own_trunk = network.extractor.tapped(layers.restored(values, tapped))
-        loss = (weights * (values["neck"] - neck).square()).mean()
-        loss = loss + (weights[..., ::2, ::2] * (own_trunk - trunk).square()).mean()
-        optimiser.zero_grad()
-        (loss / weights.mean()).backward()
-        optimiser.step()
-        schedule.step()
+    return min(grids, key=lambda grid: float((grid(sample) - sample).abs().pow(POWER).sum()))

@@ -1,5 +1,6 @@
 """The paper's tables: its methods trained at one budget, on each of its four data sets."""
 
+import hashlib
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -122,13 +123,16 @@ def compare(data: Path, out: Path, workers: int, ray: str | None) -> str:
 
 
 def _errors(data: Path, out: Path, title: str, method: str) -> Array:
-    """A finished model is kept, and an unfinished one resumed."""
+    """A finished run is kept, and an unfinished one resumed."""
     torch.set_num_threads(1)
     cv2.setNumThreads(0)
     task, (name, *changes) = TASKS[title], METHODS[method]
     recipe = read_recipe(Path(name), [*changes, *task.changes, f"tolerance={task.tolerance}"])
-    model = out / ".cache" / f"{task.folder} {method}.onnx"
-    if not model.exists():
+    key = hashlib.sha256(f"{data} {recipe}".encode()).hexdigest()[:12]
+    model = out / ".cache" / f"{task.folder} {method} {key}.onnx"
+    if not (kept := model.with_suffix(".npy")).exists():
         train(recipe, [data / task.folder], model)
-    results = trials(read_dataset(data / task.folder, "val"), Locator(open_model(model, 1), 0))
-    return np.array([t.best_error for own in results.values() for t in own if len(t.truth)])
+        results = trials(read_dataset(data / task.folder, "val"), Locator(open_model(model, 1), 0))
+        with staged(kept) as draft:
+            np.save(draft, [t.best_error for own in results.values() for t in own if len(t.truth)])
+    return np.load(kept)
