@@ -63,13 +63,15 @@ def _readings(path: Path, split: str) -> Iterable[Reading]:
     if drawn := [file for file in files if _is_labelme(file)]:
         parts = [(file, split_of(file.parent / "_", root)) for file in drawn]
         return [partial(_labelme, file, pictures, own) for file, own in parts if own in (split, "")]
-    if not files or files[0].suffix.lower() not in ONE_FILE:
+    if not files:
         raise InputError(f"{path}: found no labels as {FORMATS}")
     chosen = of_split(files, root, split) if path.is_dir() else [(path, "")]
     if len(chosen) > 1:
         names = ", ".join(file.relative_to(root).as_posix() for file, _ in chosen[:5])
         raise InputError(f"{path}: holds several label files; give one of them: {names}")
-    return [partial(ONE_FILE[file.suffix.lower()], file, own) for file, own in chosen]
+    return [
+        partial(ONE_FILE.get(file.suffix.lower(), read_coco), file, own) for file, own in chosen
+    ]
 
 
 def _is_labelme(path: Path) -> bool:

@@ -66,6 +66,8 @@ class Process:
             get_logger(name).fatal(str(error))
             sys.exit(1)
         finally:
+            # A launch repeats the Ctrl-C, and by then Python may have taken our handler away.
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
             for node in self._executor.get_nodes():
                 node.destroy_node()
             rclpy.try_shutdown()

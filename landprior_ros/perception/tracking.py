@@ -16,10 +16,11 @@ FORGET_SECONDS = 1.0
 SHORTEST_STEP = 0.01  # seconds, for cameras whose stamps stand still
 MIN_AFFINITY = 0.1
 REACH = 1.5  # box sizes that an object may be from where it was expected
-ALIKE, SAME_LOOK = 0.2, 0.5  # correlations: to be matched, and to share a heading
+ALIKE, SAME_LOOK = 0.2, 0.35  # correlations: to be matched, and to share a heading
 THUMBNAIL = (8, 8)
 MOTION_GAIN, HEADING_GAIN = 0.6, 0.6
-MAX_CONVICTION = 4.0  # the sum of scores that must say otherwise before a heading turns round
+# Scores add to or take from the conviction in a heading, which turns round when it is below -DOUBT.
+MAX_CONVICTION, DOUBT = 3.5, 0.5
 
 
 @dataclass
@@ -48,7 +49,7 @@ class Track:
         turn = wrap(heading - self.heading)
         reversed_ = abs(turn) > np.pi / 2
         self.conviction = min(self.conviction + (-score if reversed_ else score), MAX_CONVICTION)
-        if trusted and self.conviction > 0 and np.isfinite(turn):
+        if trusted and self.conviction > -DOUBT and np.isfinite(turn):
             self.heading = wrap(self.heading + HEADING_GAIN * wrap(turn + np.pi * reversed_))
         else:
             self.heading, self.conviction = heading, score

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -75,7 +76,11 @@ def test_result_files_score_as_the_model_does(landprior, kitti_object, tmp_path)
         "eval", "--results", tmp_path / "results", "--data", kitti_object, "--iou", 0.5
     )
     from_model = landprior("eval", "cars", "--data", kitti_object, "--iou", 0.5)
-    assert from_files.splitlines()[1:] == from_model.splitlines()[1:]
+    files, model = (
+        np.float64(re.findall(r" (\d+\.\d+)", text)) for text in (from_files, from_model)
+    )
+    assert len(files) > 40
+    assert files == pytest.approx(model, abs=0.11)  # the files round their numbers
     assert "3D AP, 40 points" in from_files
 
 

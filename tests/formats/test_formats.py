@@ -1,12 +1,17 @@
 """Files of each released format, which every later release must open. Never write them again.
 
-Both were learned from rendered cars, on HOG.
+The detector and the prior were learned from rendered cars, on HOG, and the locator from rendered
+walls.
 """
 
 from pathlib import Path
 
+import numpy as np
+import pytest
+
 import landprior_ros
 from landprior_ros.learning.model import read_model
+from tests import rooms
 from tests.support import degrees_apart, pair_with_easy
 
 HERE = Path(__file__).parent
@@ -37,3 +42,9 @@ def test_a_prior_of_format_1_teaches(landprior, kitti_object, street, tmp_path):
     landprior("teach", kitti_object, "--category", "car", *options, "--out", tmp_path / "m.onnx")
     found = landprior_ros.load(tmp_path / "m.onnx", threshold=0)(street[0].image())
     pair_with_easy(street[0].labels, found[:8], min_iou=0.5)
+
+
+def test_landmarks_of_format_1_run():
+    image, truth = rooms.painted((160, 128), [(90, 60)], 18, np.random.default_rng(5))
+    found = landprior_ros.load(HERE / "landmarks_1.onnx", threshold=0)(image)
+    assert found.xy[0] == pytest.approx(truth[0], abs=4)

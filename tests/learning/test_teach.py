@@ -50,14 +50,15 @@ def signs(streets, tmp_path_factory):
 
 def assert_finds_signs(path, streets):
     detector, rng, hits = landprior_ros.load(path), np.random.default_rng(1), []
+    reports = 0
     for sample in streets[8:]:
         image, (x, y, side, _) = with_sign(sample, rng)
         found = detector(image, sample.camera)
         found = found[found.named("no entry")]
         overlap = boxes.iou(found.xyxy, np.array([[x, y, x + side, y + side]]))[:, 0]
-        assert len(found) <= 2
+        reports += len(found)
         hits += [(found[row], side) for row in np.flatnonzero(overlap > 0.5)]
-    assert len(hits) >= 7
+    assert len(hits) >= max(7, reports / 2)
     return hits
 
 
@@ -162,7 +163,7 @@ def test_a_seed_fixes_the_model_and_no_torch_is_needed(signs, tmp_path):
         (
             lambda file: file["annotations"][3].update(bbox=[900, 9, 50, 50]),
             (),
-            "3.png: the box (900, 9, 950, 59) lies outside",
+            "annotations.3: No Entry lies outside",
         ),
         (lambda file: None, ("--prior", "magic"), "no prior called 'magic'"),
         (lambda file: None, ("--from", "hog", "--prior", "dense"), "needs source models"),

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from landprior_ros.datasets.kitti_labels import format_results, read_labels
-from landprior_ros.messages.detections import poses
+from landprior_ros.messages.detections import detections_2d
 from landprior_ros.messages.without_ros import make
 from landprior_ros.perception import viewpoint
 from landprior_ros.perception.image_plane import moved
@@ -15,6 +15,10 @@ from landprior_ros.scene.street import CAMERA, WIDTH
 from tests.support import degrees_apart
 
 RIGHT, LEFT, AWAY, TOWARD, UP = (1, 0, 0), (-1, 0, 0), (0, 0, 1), (0, 0, -1), (0, -1, 0)
+
+
+def poses(found):
+    return [d.results[0].pose.pose for d in detections_2d(make, None, found).detections]
 
 
 def label(tmp_path, x, rotation_y, z=10):
@@ -25,7 +29,7 @@ def label(tmp_path, x, rotation_y, z=10):
 
 
 def pose_of(objects):
-    [pose] = poses(make, objects)
+    [pose] = poses(objects)
     p, q = pose.position, pose.orientation
     return np.array([p.x, p.y, p.z]), np.array([q.x, q.y, q.z, q.w])
 

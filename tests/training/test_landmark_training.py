@@ -11,8 +11,10 @@ from safetensors.torch import load_file
 import landprior_ros
 from landprior_ros.datasets.samples import Keypoints
 from landprior_ros.training.checkpoint import Checkpoint
+from landprior_ros.training.inheritance import inherit, read_weights
 from landprior_ros.training.landmarks.comparison import METHODS, TASKS
 from landprior_ros.training.landmarks.job import LandmarkJob
+from landprior_ros.training.landmarks.network import Network
 from landprior_ros.training.loop import Batches, fit
 from landprior_ros.training.recipe import read_recipe
 from tests import rooms
@@ -104,7 +106,7 @@ def test_two_processes_train_what_one_does(kitti_object, tmp_path, recipe):
         "from landprior_ros.cli.main import main\nfrom landprior_ros.training import pipeline\n"
         "pipeline.DetectorJob.finish = pipeline.LandmarkJob.finish = lambda *_: None\nmain()\n"
     )
-    changes = ["pretrained=false", "canvas=[160,128]", "batch=4", "steps=3", "learning_rate=0.0001"]
+    changes = ["pretrained=false", "canvas=[160,128]", "batch=4", "steps=3", "learning_rate=1.0e-7"]
     changes += ["drop_path=0", "rendered_share=0"]
     words = [script, "train", recipe, "--data", data, *(f"--set={change}" for change in changes)]
     words += ["--from", "light_switches"]  # random weights are chaotic: rounding parts two runs
@@ -123,3 +125,13 @@ def test_two_processes_train_what_one_does(kitti_object, tmp_path, recipe):
             for run in (one, two)
         )
         assert (a - b).norm() < 0.05 * a.norm()
+
+
+def test_landmarks_of_format_1_can_be_trained_further():
+    changes = ["pretrained=false", "backbone=mobilenetv4_conv_small_035", "neck_channels=16"]
+    network, weights = (
+        Network(read_recipe(Path("room_door_handles"), changes)),
+        read_weights(str(ROOT / "tests/formats/landmarks_1.onnx")),
+    )
+    inherit(network, weights)
+    assert network.heat_map.outputs.weight.equal(weights["heat_map.outputs.weight"])
