@@ -28,6 +28,7 @@ MIN_SIDE = 1.0  # pixels of a box that must lie in the image
 # those above CLOSE_UP.
 LARGEST, CLOSE_UP = 220, 190
 OVERVIEW_SIDE, OVERVIEW_SCALE = 176, 0.4
+DOUBT = 1.5  # the power that its scores are raised to: from afar, furniture resembles vehicles
 STRIP, GLIMPSE = 2.5, 0.15  # width over height, and a score
 
 
@@ -45,7 +46,9 @@ class Detector:
         if self.card.features == "cnn" and _may_hold_close_ups(small, candidates):
             scale = min(OVERVIEW_SIDE / min(small.shape[:2]), OVERVIEW_SCALE)
             overview = shrunk(small, int(scale**2 * small.shape[0] * small.shape[1]))
-            whole = _rescaled(self._objects(self.candidates(overview)), overview, small)
+            doubted = self.candidates(overview)
+            doubted = doubted._replace(score=doubted.score**DOUBT)
+            whole = _rescaled(self._objects(doubted), overview, small)
             found = with_close_ups(found, whole[boxes.heights(whole.xyxy) > CLOSE_UP])
         found = _rescaled(found, small, image)
         found = found[boxes.sizes(found.xyxy).min(axis=1) >= MIN_SIDE]

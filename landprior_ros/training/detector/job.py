@@ -21,6 +21,7 @@ from landprior_ros.perception.images import shrunk
 from landprior_ros.perception.model_card import Category, DetectorCard
 from landprior_ros.training.detector.batches import Batch, Examples
 from landprior_ros.training.detector.export import export
+from landprior_ros.training.detector.false_alarms import with_fewer_false_alarms
 from landprior_ros.training.detector.losses import losses, template_penalty
 from landprior_ros.training.detector.metres import with_refitted_metres
 from landprior_ros.training.detector.network import Network
@@ -37,7 +38,7 @@ class DetectorJob:
         self, recipe: DetectorRecipe, main: Sequence[Sample], extra: Sequence[Sample]
     ) -> None:
         labels = Labels.concatenate([sample.labels for sample in (*main, *extra)])
-        self.recipe, self.main = recipe, main
+        self.recipe, self.main, self.extra = recipe, main, extra
         self.categories = tuple(_category(name, labels) for name in recipe.categories)
         self.examples = Examples(main, extra, recipe)
 
@@ -62,6 +63,9 @@ class DetectorJob:
         if recipe.quantise:
             images = self.examples([rng] * CALIBRATION_IMAGES)[0]
             model = quantised(model, torch.from_numpy(images).permute(0, 3, 1, 2).float())
+        model = with_fewer_false_alarms(
+            model, self.main, self.extra, [*recipe.learned, *recipe.ignore]
+        )
         model = with_refitted_metres(model, self.main)
         model = replace(model, card=measured_card(model.to_bytes(), unseen))
         model.save(out)

@@ -13,6 +13,7 @@ from landprior_ros.learning.features.interface import ANCHORS
 from landprior_ros.learning.model import Model
 from landprior_ros.perception import boxes, heads
 from landprior_ros.perception.arrays import Array
+from landprior_ros.perception.image_plane import flipped
 from landprior_ros.progress import progress
 
 MAX_IMAGES, MIN_OBJECTS = 800, 200
@@ -23,10 +24,12 @@ OUTPUTS = np.r_[heads.SIZE, heads.SPAN]
 def with_refitted_metres(model: Model, samples: Sequence[Sample]) -> Model:
     rows: dict[str, list[tuple[Array, Array]]] = {name: [] for name in model.card.names}
     features = model.features
-    for sample in progress(samples[:: -(-len(samples) // MAX_IMAGES)], "fitting sizes"):
-        if not np.isfinite(sample.labels.pixels_per_metre).any():
-            continue
-        image, labels = sample.as_seen(model.card.max_pixels)
+    sized = [sample for sample in samples if np.isfinite(sample.labels.pixels_per_metre).any()]
+    seen = (
+        s.as_seen(model.card.max_pixels)
+        for s in progress(sized[:: 1 + len(sized) // MAX_IMAGES], "fitting sizes")
+    )
+    for image, labels in (view for pair in seen for view in (pair, flipped(*pair))):
         maps, whole = features.extract(image), (labels.occlusion <= 1) & (labels.truncation == 0)
         whole &= np.isfinite(labels.pixels_per_metre) & (
             boxes.heights(labels.xyxy) > features.heights[0]
