@@ -6,8 +6,8 @@ NAME = "landprior_ros"
 
 setup(
     name=NAME,
-    version="0.1.0",
-    description="Cars with their viewpoint from a camera, on a CPU.",
+    version="0.2.0",
+    description="Cars with their viewpoint, door handles and light switches, on a CPU.",
     license="Apache-2.0",
     maintainer="landprior maintainers",
     maintainer_email="maintainers@landprior.invalid",

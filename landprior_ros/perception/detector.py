@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from landprior_ros.perception import boxes
+from landprior_ros.perception import boxes, heads
 from landprior_ros.perception.arrays import Image
 from landprior_ros.perception.camera import Camera
 from landprior_ros.perception.candidates import Candidates
@@ -29,7 +29,7 @@ MIN_SIDE = 1.0  # pixels of a box that must lie in the image
 LARGEST, CLOSE_UP = 220, 190
 OVERVIEW_SIDE, OVERVIEW_SCALE = 176, 0.4
 DOUBT = 1.5  # the power that its scores are raised to: from afar, furniture resembles vehicles
-STRIP, GLIMPSE = 2.5, 0.15  # width over height, and a score
+STRIP, GLIMPSE, FILLING = 2.5, 0.2, 0.7  # width over height, a score, and a share of the height
 
 
 class Detector:
@@ -69,8 +69,9 @@ def _may_hold_close_ups(image: Image, candidates: Candidates) -> bool:
     """In a strip as wide as KITTI's, an object that large would at least have been glimpsed."""
     if min(image.shape[:2]) <= LARGEST:
         return False
-    glimpses = candidates.detections(0, "", GLIMPSE).xyxy
-    tall = boxes.heights(boxes.clipped(glimpses, *image.shape[1::-1])) > LARGEST
+    seen = candidates.score > GLIMPSE
+    glimpses = heads.boxes_of(candidates.heads[seen], candidates.anchor[seen])
+    tall = boxes.heights(boxes.clipped(glimpses, *image.shape[1::-1])) > FILLING * len(image)
     return image.shape[1] < STRIP * image.shape[0] or bool(tall.any())
 
 
@@ -94,10 +95,13 @@ def objects_among(
     # A category contests objects even below its own bar, so that a weak car is no weaker van.
     lowest, parts = 0 if threshold == 0 else min(bars), []
     for index, category in enumerate(categories):
+        if parts and candidates.score[index].max(initial=0) < lowest:
+            parts.append(Detections.empty())
+            continue
         own = candidates.detections(index, category.name, VOTER_SCORE * lowest)
         parts.append(_without_guesses(suppress(own, lowest, overlap), category))
-    if len(parts) == 1:
-        return parts[0]
+    if not any(map(len, parts[1:])):
+        return parts[0] if threshold == 0 else parts[0][parts[0].score >= bars[0]]
 
     found, counts = Detections.concatenate(parts), [len(part) for part in parts]
     bar = np.repeat(bars, counts)

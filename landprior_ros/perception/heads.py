@@ -35,12 +35,17 @@ def encode(objects: Detections, anchors: Array) -> Array:
     return targets
 
 
+def boxes_of(outputs: Array, anchors: Array) -> Array:
+    sides = np.exp(np.clip(outputs[:, SIDES], -MAX_LOG, MAX_LOG))
+    return anchors[:, [0, 1, 0, 1]] + sides * OUTWARD * anchors[:, 2:]
+
+
 def decode(
     outputs: Array, anchors: Array, view: Array, category: Array, score: Array
 ) -> Detections:
     """The inverse of `encode`, given the view that won at each anchor."""
     lengths = np.exp(np.clip(outputs, -MAX_LOG, MAX_LOG))
-    xyxy = anchors[:, [0, 1, 0, 1]] + lengths[:, SIDES] * OUTWARD * anchors[:, 2:]
+    xyxy = boxes_of(outputs, anchors)
     sizes = boxes.sizes(xyxy)
     return Detections(
         category,

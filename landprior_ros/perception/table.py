@@ -37,7 +37,9 @@ class Table:
     def __getitem__(self: Self, rows: Any) -> Self:
         """The rows picked by an index, a slice, a mask or a list of indices."""
         picked = np.atleast_1d(np.arange(len(self))[rows])
-        return type(self)(**{spec.name: getattr(self, spec.name)[picked] for spec in fields(self)})
+        table = object.__new__(type(self))  # the columns are already what `__post_init__` makes
+        vars(table).update({name: values[picked] for name, values in vars(self).items()})
+        return table
 
     @classmethod
     def empty(cls: type[Self]) -> Self:

@@ -33,6 +33,9 @@ def test_a_wheel_holds_one_package_with_its_model_launch_files_and_config(tmp_pa
     assert all(name.startswith("landprior_ros") for name in names)
     for needed in (
         "models/cars.onnx",
+        "models/door_handles.onnx",
+        "models/light_switches.onnx",
+        "evaluation/report.html",
         "launch/cars.launch.py",
         "config/cars.yaml",
         "recipes/cars.yaml",

@@ -12,6 +12,7 @@ from torch import Tensor
 from landprior_ros.learning.features.cnn import Cnn
 from landprior_ros.learning.model import Model
 from landprior_ros.training.detector.int8_graph import PIXELS, Grid, Layers
+from landprior_ros.training.detector.wide_stem import with_wide_stem
 
 EVENNESS = 0.75  # 1 would give all channels one range, and move all the trouble into the weights
 SMALLEST_CHANNEL = 0.1  # of the median one; what is nearly dead is not blown up
@@ -28,7 +29,9 @@ def quantised(model: Model, pixels: Tensor) -> Model:
     _even_out(layers, layers.run(pixels))
     values = layers.run(pixels)
     grids = {name: _best_grid(values[name]) for name in layers.rounded}
-    return replace(model, features=Cnn(layers.graph(grids), model.features.channels))
+    return replace(
+        model, features=Cnn(with_wide_stem(layers.graph(grids)), model.features.channels)
+    )
 
 
 def _even_out(layers: Layers, values: dict[str, Tensor]) -> None:
