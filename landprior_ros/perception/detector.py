@@ -93,7 +93,8 @@ def objects_among(
     """
     bars = [threshold or category.threshold for category in categories]
     # A category contests objects even below its own bar, so that a weak car is no weaker van.
-    lowest, parts = 0 if threshold == 0 else min(bars), []
+    lowest = 0 if threshold == 0 else min(bars)
+    parts: list[Detections] = []
     for index, category in enumerate(categories):
         if parts and candidates.score[index].max(initial=0) < lowest:
             parts.append(Detections.empty())

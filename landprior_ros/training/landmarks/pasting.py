@@ -32,8 +32,10 @@ def with_pasted(view: View, views: Views, rng: np.random.Generator) -> View:
             name = recipe.categories[0] if job == "switch" else ""
             tint = (plates.switch if name else plates.decoy)(height, rng)
         size = np.array(tint.shape[1::-1])
-        corner = _smooth_place(view, detail, size, rng)
-        for _ in range(0 if corner is None else 1 + (rng.random() < PAIR_SHARE)):
+        if (place := _smooth_place(view, detail, size, rng)) is None:
+            continue
+        corner: Array = place
+        for _ in range(1 + (rng.random() < PAIR_SHARE)):
             if (corner + size > view.image.shape[1::-1]).any():
                 break
             region = view.image[corner[1] :, corner[0] :][: size[1], : size[0]]
