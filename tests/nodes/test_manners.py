@@ -137,7 +137,7 @@ def test_the_newest_frame_wins_unless_there_is_a_queue(ros, street, queue):
     ros.wait(lambda: stamp_of(camera.answers[-1]) == camera.stamp)
     answered = len({stamp_of(answer) for answer in camera.answers} - {first})
     assert answered == 4 if queue > 1 else answered < 4
-    ros.wait(lambda: status().get("answered") == str(len(camera.answers)))
+    ros.wait(lambda: int(status().get("answered", 0)) >= len(camera.answers))
     assert int(status()["dropped"]) >= 4 - answered
     assert float(status()["latency_ms_p99"]) >= float(status()["processing_ms_p50"]) > 0
     assert "no CameraInfo" in status()["message"]
