@@ -70,6 +70,15 @@ def chain(*graphs: onnx.GraphProto) -> onnx.GraphProto:
     return helper.make_graph(nodes, "landprior", graphs[0].input, graphs[-1].output, constants)
 
 
+def rebuilt(
+    graph: onnx.GraphProto, nodes: Sequence[onnx.NodeProto], added: onnx.GraphProto
+) -> onnx.GraphProto:
+    """The graph with these nodes, and with the constants of either graph that they read."""
+    read = {name for node in nodes for name in node.input}
+    constants = [t for t in (*graph.initializer, *added.initializer) if t.name in read]
+    return helper.make_graph(nodes, graph.name, graph.input, graph.output, constants)
+
+
 def as_model(graph: onnx.GraphProto, metadata: Mapping[str, str] | None = None) -> bytes:
     opsets: Sequence[onnx.OperatorSetIdProto] = [helper.make_opsetid("", OPSET)]
     model = helper.make_model(

@@ -4,7 +4,7 @@ A live node builds rclpy's classes and a bag writer builds those of rosbags. Eve
 therefore takes `make`, which builds a message from its type's name and some of its fields.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 Message = Any
@@ -25,6 +25,11 @@ def header(make: Make, stamp_ns: int, frame_id: str) -> Message:
 
 def stamp_of(message: Message) -> int:
     return int(message.header.stamp.sec * NANOSECONDS + message.header.stamp.nanosec)
+
+
+def nearest_to(stamp_ns: int, messages: Sequence[Message]) -> Message:
+    """Of two that are as near, the later one; None if there are none."""
+    return min(reversed(messages), key=lambda m: abs(stamp_of(m) - stamp_ns), default=None)
 
 
 def geometry(make: Make, kind: str, values: Iterable[float]) -> Message:

@@ -6,8 +6,9 @@ from message_filters import Cache, SimpleFilter
 from rclpy.clock import ClockType
 from rclpy.time import Time
 
-from landprior_ros.messages.common import LIVE_NS, Message, stamp_of
+from landprior_ros.messages.common import LIVE_NS, Message, nearest_to, stamp_of
 
+PATIENCE = 0.15  # seconds that a partner is waited for
 MAX_BYTES = 128 << 20  # of images
 MIN_MESSAGES, MAX_MESSAGES = 4, 100
 
@@ -18,6 +19,7 @@ class Inbox:
     def __init__(self, least: int = 0) -> None:
         self._least, self._changed = max(least, MIN_MESSAGES), threading.Condition()
         self._cache, self._newest = Cache(SimpleFilter()), -1
+        self._paired_last = True
 
     def add(self, message: Message) -> None:
         if stamp_of(message) < 0:  # which rclpy's Time refuses
@@ -33,19 +35,22 @@ class Inbox:
             self._newest = stamp_of(message)
             self._changed.notify_all()
 
-    def is_near(self, stamp_ns: int) -> bool:
-        """Whether its newest message is a little older than the stamp, so that the next may fit."""
-        return 0 < stamp_ns - self._newest < LIVE_NS
+    def partner_of(self, stamp_ns: int, slop_ns: int = 0) -> Message:
+        """The message nearest to the stamp, if one is within the slop or soon comes.
 
-    def nearest(self, stamp_ns: int, slop_ns: int, wait: float) -> Message:
-        """The message nearest to the stamp, if one is within the slop or comes within `wait` s."""
+        A topic that was never going to pair is not waited for, or it would slow every frame down.
+        """
+        expected = self._paired_last or 0 < stamp_ns - self._newest < LIVE_NS
         ends = [
             Time(nanoseconds=max(stamp_ns + sign * slop_ns, 0), clock_type=ClockType.ROS_TIME)
             for sign in (-1, 1)
         ]
         with self._changed:
-            near = self._changed.wait_for(lambda: self._cache.getInterval(*ends), wait)
+            near = self._changed.wait_for(
+                lambda: self._cache.getInterval(*ends), PATIENCE * expected
+            )
             if near:  # stamps are asked for in order, so what is older is of no more use
                 done = next(i for i, m in enumerate(self._cache.cache_msgs) if m is near[0])
                 del self._cache.cache_msgs[:done], self._cache.cache_times[:done]
-        return min(reversed(near), key=lambda m: abs(stamp_of(m) - stamp_ns), default=None)
+        self._paired_last = bool(near)
+        return nearest_to(stamp_ns, near)

@@ -26,8 +26,6 @@ from landprior_ros.perception.model_file import open_model
 from landprior_ros.perception.placement import landmarks_in, placed
 from landprior_ros.perception.tracking import Tracker
 
-PATIENCE = 0.15  # seconds that a message's partner is waited for
-
 
 class LandmarkChannel(Channel):
     """A model that needs boxes is driven by `detections`, and any other by the images."""
@@ -36,7 +34,6 @@ class LandmarkChannel(Channel):
         super().__init__(node, camera, "landmarks")
         self._track, self._met_objects = Tracker(), False
         self._pictures, self._depths, self._cuboids = (Inbox(node.settings.queue) for _ in range(3))
-        self._in_step = dict.fromkeys((self._pictures, self._depths, self._cuboids), True)
 
     def start(self) -> None:
         super().start()
@@ -91,15 +88,8 @@ class LandmarkChannel(Channel):
         if self._takes_boxes():
             self.offer(message)
 
-    def _partner(self, inbox: Inbox, stamp_ns: int, slop_ns: int = 0) -> Message:
-        """A topic that was never going to pair must not slow every frame down."""
-        waiting = self._in_step[inbox] or inbox.is_near(stamp_ns)
-        partner = inbox.nearest(stamp_ns, slop_ns, PATIENCE * waiting)
-        self._in_step[inbox] = partner is not None
-        return partner
-
     def _image_of(self, boxes: Message) -> Message:
-        if (image := self._partner(self._pictures, stamp_of(boxes))) is None:
+        if (image := self._pictures.partner_of(stamp_of(boxes))) is None:
             unpaired = f"the stamps of {self._box_topic.topic} never pair with the images'"
             raise InputError(self.images.problem() or unpaired)
         return image
@@ -107,7 +97,7 @@ class LandmarkChannel(Channel):
     def _given(self, boxes: Message, locator: Locator) -> Detections:
         objects = detections_from(boxes)
         if np.isfinite(objects.centre_xyz).any() and self._cuboid_topic.is_published:
-            objects = detections_from(boxes, self._partner(self._cuboids, stamp_of(boxes)))
+            objects = detections_from(boxes, self._cuboids.partner_of(stamp_of(boxes)))
         self._met_objects |= bool(objects.named(*locator.card.within).any())
         if len(objects) and not self._met_objects:
             names = " or ".join(locator.card.within)
@@ -126,7 +116,7 @@ class LandmarkChannel(Channel):
             if frame.camera and not self.node.model.card.on_side:
                 raise InputError(self._depth_topic.problem() or "no depth yet")
             return None
-        if (depth := self._partner(self._depths, stamp_ns, SLOP_NS)) is None:
+        if (depth := self._depths.partner_of(stamp_ns, SLOP_NS)) is None:
             raise InputError(
                 self._depth_topic.problem() or "its stamps never pair with the images'"
             )

@@ -69,10 +69,12 @@ def _may_hold_close_ups(image: Image, candidates: Candidates) -> bool:
     """In a strip as wide as KITTI's, an object that large would at least have been glimpsed."""
     if min(image.shape[:2]) <= LARGEST:
         return False
+    if image.shape[1] < STRIP * image.shape[0]:
+        return True
     seen = candidates.score > GLIMPSE
     glimpses = heads.boxes_of(candidates.heads[seen], candidates.anchor[seen])
     tall = boxes.heights(boxes.clipped(glimpses, *image.shape[1::-1])) > FILLING * len(image)
-    return image.shape[1] < STRIP * image.shape[0] or bool(tall.any())
+    return bool(tall.any())
 
 
 def _rescaled(found: Detections, seen: Image, whole: Image) -> Detections:

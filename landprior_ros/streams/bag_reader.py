@@ -10,7 +10,7 @@ import numpy as np
 
 from landprior_ros.errors import InputError
 from landprior_ros.messages.camera_info import CAMERA_INFO, camera_from, in_lower_case
-from landprior_ros.messages.common import NANOSECONDS, Message, beside, stamp_of
+from landprior_ros.messages.common import NANOSECONDS, Message, beside, nearest_to, stamp_of
 from landprior_ros.messages.depth import SLOP_NS, is_depth, to_metres
 from landprior_ros.messages.images import IMAGE_TYPES, to_bgr
 from landprior_ros.messages.transforms import Mount
@@ -96,8 +96,7 @@ def _depth_for(image: Message, depths: list[Message]) -> Array:
     near = [depth for depth in depths if abs(stamp_of(depth) - stamp_of(image)) <= SLOP_NS]
     if not near:
         raise InputError("no depth has the stamp of its image")
-    nearest = min(reversed(near), key=lambda depth: abs(stamp_of(depth) - stamp_of(image)))
-    return to_metres(nearest, image.header.frame_id)
+    return to_metres(nearest_to(stamp_of(image), near), image.header.frame_id)
 
 
 def _read(

@@ -86,10 +86,12 @@ def test_two_landmark_models_are_shown_side_by_side(landprior, tmp_path):
     )
 
 
+def summary_of(landprior, model, data, kind):
+    return json.loads(landprior("eval", model, "--data", data, "--json"))[kind]
+
+
 def test_the_shipped_handles_keep_their_promises(landprior, real_data):
-    summary = json.loads(
-        landprior("eval", "door_handles", "--data", real_data / "car_handles", "--json")
-    )["door handle"]
+    summary = summary_of(landprior, "door_handles", real_data / "car_handles", "door handle")
     assert summary["detection_rate"]["0.02"]["percent"] >= 85
     assert summary["reported"]["percent"] >= 90
     assert summary["false_alarms"]["percent"] <= 20
@@ -97,9 +99,7 @@ def test_the_shipped_handles_keep_their_promises(landprior, real_data):
 
 
 def test_the_shipped_switches_keep_their_promises(landprior, real_data):
-    summary = json.loads(
-        landprior("eval", "light_switches", "--data", real_data / "light_switches", "--json")
-    )["light switch"]
+    summary = summary_of(landprior, "light_switches", real_data / "light_switches", "light switch")
     assert summary["detection_rate"]["0.5"]["percent"] >= 65
     assert summary["found"]["percent"] >= 50
     assert summary["false_alarms"]["percent"] <= 10

@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 from torch import Tensor
 from torch.nn import functional
 
-from landprior_ros.learning.graph_builder import Builder
+from landprior_ros.learning.graph_builder import Builder, rebuilt
 from landprior_ros.perception.arrays import Array
 
 OPERATORS = ("Conv", "Relu", "Add", "Resize")
@@ -119,9 +119,4 @@ class Layers:
             else:
                 g.Identity(tensors[name], name=name)
         built, start = g.graph({}, {}), list(self.source.node).index(cast)
-        nodes = [*rest[:start], *built.node, *rest[start:]]
-        used = {name for node in nodes for name in node.input}
-        constants = [t for t in (*self.source.initializer, *built.initializer) if t.name in used]
-        return helper.make_graph(
-            nodes, "extractor", self.source.input, self.source.output, constants
-        )
+        return rebuilt(self.source, [*rest[:start], *built.node, *rest[start:]], built)

@@ -6,9 +6,9 @@ pixel of twelve channels, which gives two output pixels at a time. Neither step 
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import numpy_helper
 
-from landprior_ros.learning.graph_builder import Builder
+from landprior_ros.learning.graph_builder import Builder, rebuilt
 
 TO_PLANES, TO_PIXELS = [0, 3, 1, 2], [0, 2, 3, 1]
 
@@ -50,6 +50,4 @@ def with_wide_stem(graph: onnx.GraphProto) -> onnx.GraphProto:
     built, at = g.graph({}, {}), nodes.index(rounding)
     replaced = (transpose, pixels, weights, biases, conv, relu)
     nodes = [*(node for node in nodes[:at] if node not in replaced), *built.node, *nodes[at:]]
-    used = {name for node in nodes for name in node.input}
-    tensors = [t for t in (*graph.initializer, *built.initializer) if t.name in used]
-    return helper.make_graph(nodes, graph.name, graph.input, graph.output, tensors)
+    return rebuilt(graph, nodes, built)

@@ -38,6 +38,8 @@ class Views:
     def __init__(self, samples: Sequence[Sample], recipe: LandmarkRecipe) -> None:
         self.samples, self.recipe = samples, recipe
         self.points = [s.landmarks(recipe.categories, recipe.unit) for s in samples]
+        opposites = [opposite(name) for name in recipe.categories]
+        self._opposite_points = [s.landmarks(opposites, recipe.unit) for s in samples]
         self.landmarks = [(i, row) for i, own in enumerate(self.points) for row in range(len(own))]
         self.objects = [
             (index, row)
@@ -103,7 +105,7 @@ class Views:
         if mirror:
             affine = warps.then(affine, warps.scaling((-1, 1), (size[0], 0)))
         own = {canonical(opposite(name) if mirror else name): name for name in names}
-        points = sample.landmarks(list(own), self.recipe.unit).mapped(affine)
+        points = (self._opposite_points if mirror else self.points)[index].mapped(affine)
         points = replace(
             points,
             category=[own[canonical(name)] for name in points.category],
