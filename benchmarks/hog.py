@@ -9,7 +9,7 @@ from timing import PEERS, frames, milliseconds
 
 import landprior_ros
 from landprior_ros.evaluation.protocol import EASY
-from landprior_ros.scene.street import training_streets
+from landprior_ros.synthetic.street import training_streets
 
 # Runs in dlib's own environment: trains a 96×48 window, then detects once for each line of input.
 DLIB = """

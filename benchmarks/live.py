@@ -16,13 +16,13 @@ from sensor_msgs.msg import CameraInfo
 from sensor_msgs.msg import Image as ImageMessage
 from vision_msgs.msg import Detection2DArray
 
+from landprior_ros.arrays import Image
 from landprior_ros.messages.camera_info import camera_info
 from landprior_ros.messages.common import header, stamp_of
 from landprior_ros.messages.images import image_message
 from landprior_ros.nodes.messages import LATCHED, make
 from landprior_ros.nodes.process import reuse_memory
-from landprior_ros.perception.arrays import Image
-from landprior_ros.scene.street import CAMERA
+from landprior_ros.synthetic.street import CAMERA
 
 # Each model's launch file, and the topic that it answers on.
 LAUNCHES = {

@@ -9,7 +9,7 @@ from live import Rig, as_message, launched
 from timing import frames
 
 import landprior_ros
-from landprior_ros.perception.arrays import Image
+from landprior_ros.arrays import Image
 
 RATE, FRAMES = 10, 30
 OVERLOAD, OVERLOAD_FRAMES = 3, 10_000

@@ -10,8 +10,8 @@ from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_
 from timing import PEERS, frames, milliseconds
 
 import landprior_ros
-from landprior_ros.perception.arrays import Array, Image
-from landprior_ros.perception.model_file import open_session
+from landprior_ros.arrays import Array, Image
+from landprior_ros.model.session import open_session
 
 ROUNDS = 33
 EIGHT_CARS = np.array([[150 * i, 150, 150 * i + 180, 250] for i in range(8)])

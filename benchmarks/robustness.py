@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 
 import landprior_ros
-from landprior_ros.datasets.formats import read_dataset
+from landprior_ros.arrays import Image
 from landprior_ros.evaluation.protocol import MODERATE, Task
 from landprior_ros.evaluation.ranking import rank
 from landprior_ros.evaluation.tracks import steadiness
-from landprior_ros.perception.arrays import Image
+from landprior_ros.io.labels.formats import read_dataset
 from landprior_ros.perception.image_plane import moved
 from landprior_ros.perception.tracking import Tracker
 

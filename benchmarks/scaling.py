@@ -18,15 +18,15 @@ from live import LAUNCHES, as_message, launched
 from matplotlib.figure import Figure
 from timing import frames, milliseconds
 
+from landprior_ros.arrays import Image
+from landprior_ros.io.recordings.bag_writer import new_bag
+from landprior_ros.io.recordings.run import Run
 from landprior_ros.messages.common import header
 from landprior_ros.messages.images import image_message
 from landprior_ros.messages.without_ros import make
 from landprior_ros.perception import boxes, warps
-from landprior_ros.perception.arrays import Image
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.placement import landmarks_in
-from landprior_ros.streams.bag_writer import new_bag
-from landprior_ros.streams.run import Run
 
 SIZES = ((320, 240), (640, 480), (1242, 375), (1920, 1080), (3840, 2160))
 CARS = (0, 10, 50)

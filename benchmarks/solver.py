@@ -8,11 +8,11 @@ import numpy as np
 from scipy import linalg, sparse
 from timing import PEERS, frames
 
-from landprior_ros.learning.model import read_model
-from landprior_ros.learning.priors.dense import dense_sigma
-from landprior_ros.learning.regulariser import PAPER_STRENGTH, Regulariser
-from landprior_ros.learning.svm import Problem, solve
-from landprior_ros.perception.arrays import Array
+from landprior_ros.arrays import Array
+from landprior_ros.fewshot.model import read_model
+from landprior_ros.fewshot.priors.dense import dense_sigma
+from landprior_ros.fewshot.regulariser import PAPER_STRENGTH, Regulariser
+from landprior_ros.fewshot.svm import Problem, solve
 
 sys.path.append(str(PEERS / "python"))
 from sklearn.svm import LinearSVC

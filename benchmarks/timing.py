@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from landprior_ros.perception.arrays import Image
-from landprior_ros.streams.inputs import open_input
+from landprior_ros.arrays import Image
+from landprior_ros.io.recordings.inputs import open_input
 
 PEERS = Path(__file__).parents[1] / ".venv/peers"
 

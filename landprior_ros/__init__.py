@@ -28,9 +28,9 @@ def load(
     4 at most. `device` is `auto`, `cpu`, `cuda` or `tensorrt`.
     """
     # Imported here so that `landprior --help` does not wait for ONNX Runtime.
+    from landprior_ros.model.session import open_model
     from landprior_ros.perception.detector import Detector
     from landprior_ros.perception.locator import Locator
-    from landprior_ros.perception.model_file import open_model
 
     opened = open_model(model, threads, device)
     return (Locator if opened.card.kind == "landmarks" else Detector)(opened, threshold)

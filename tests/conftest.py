@@ -7,7 +7,7 @@ from hypothesis import settings
 
 import landprior_ros
 from landprior_ros.cli.main import main
-from landprior_ros.scene.street import Street
+from landprior_ros.synthetic.street import Street
 from tests.support import require, write_kitti_drive, write_kitti_object
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

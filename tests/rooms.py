@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from landprior_ros.perception.camera import Camera
-from landprior_ros.scene import plates
+from landprior_ros.synthetic import plates
 
 SIZE = (640, 480)
 CAMERA = Camera(np.array([[525.0, 0, 319.5], [0, 525, 239.5], [0, 0, 1]]))

@@ -14,7 +14,7 @@ from landprior_ros.evaluation.protocol import EASY
 from landprior_ros.messages.common import header
 from landprior_ros.perception import boxes
 from landprior_ros.perception.viewpoint import wrap
-from landprior_ros.scene.street import CAMERA
+from landprior_ros.synthetic.street import CAMERA
 
 ROOT = Path(__file__).parents[1]
 BASELINE = 0.06  # the colour camera is this far left of the rig's reference, as KITTI's is

@@ -13,8 +13,8 @@ from landprior_ros.errors import InputError
 from landprior_ros.files import check_suffix, staged
 
 if TYPE_CHECKING:
-    from landprior_ros.datasets.samples import Sample
-    from landprior_ros.perception.model_card import Card
+    from landprior_ros.model.card import Card
+    from landprior_ros.samples import Sample
 
 log = logging.getLogger(__name__)
 
@@ -39,13 +39,13 @@ def evaluate(
 
     Example: landprior eval cars --data kitti/object --report cars.html
     """
-    from landprior_ros.datasets.formats import read_dataset
     from landprior_ros.evaluation.assessment import (
         DEFAULT_THRESHOLD,
         assess_detections,
         assess_locator,
     )
     from landprior_ros.evaluation.frames import with_detections, with_results
+    from landprior_ros.io.labels.formats import read_dataset
     from landprior_ros.perception.locator import Locator
 
     if not (model or results):

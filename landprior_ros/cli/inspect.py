@@ -22,9 +22,9 @@ def inspect(
 
     Example: landprior inspect cars --out pictures
     """
-    from landprior_ros.learning.model import UNTAUGHT, read_model
-    from landprior_ros.learning.pictures import prior_picture, template_picture
-    from landprior_ros.perception.model_file import open_model
+    from landprior_ros.fewshot.model import UNTAUGHT, read_model
+    from landprior_ros.fewshot.pictures import prior_picture, template_picture
+    from landprior_ros.model.session import open_model
 
     card = None if model.casefold() in UNTAUGHT else open_model(model, 1, "cpu").card
     if card and card.kind != "detector":

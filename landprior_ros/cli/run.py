@@ -43,9 +43,9 @@ def run(
 
     Example: landprior run drive.mcap --model cars --model door_handles --out handles.mp4
     """
-    from landprior_ros.streams.fleet import run_all
-    from landprior_ros.streams.inputs import recordings_in
-    from landprior_ros.streams.run import Run
+    from landprior_ros.io.recordings.batch import run_all
+    from landprior_ros.io.recordings.inputs import recordings_in
+    from landprior_ros.io.recordings.run import Run
 
     threads = threads or (1 if ray else None)
     job = Run(model or ["cars"], threshold, calib, topic, depth, track, threads, device)
@@ -73,8 +73,8 @@ def frames(
 
     Example: landprior frames robot.mcap --count 60 --out to_label
     """
-    from landprior_ros.streams.inputs import open_input
-    from landprior_ros.streams.picking import write_frames
+    from landprior_ros.io.recordings.inputs import open_input
+    from landprior_ros.io.recordings.picking import write_frames
 
     _conclude(write_frames(partial(open_input, source, topic), count, out), 0, out)
 
@@ -87,8 +87,8 @@ def kitti_to_bag(
 
     Example: landprior kitti-to-bag 2011_09_26/2011_09_26_drive_0009_sync drive_0009
     """
-    from landprior_ros.streams.inputs import open_input
-    from landprior_ros.streams.run import write_bag
+    from landprior_ros.io.recordings.inputs import open_input
+    from landprior_ros.io.recordings.run import write_bag
 
     check_output(out, drive)
     _conclude(*write_bag(open_input(drive), out), out)

@@ -13,7 +13,7 @@ from landprior_ros.files import check_suffix, staged
 from landprior_ros.perception.names import canonical
 
 if TYPE_CHECKING:
-    from landprior_ros.learning.material import Material
+    from landprior_ros.fewshot.material import Material
 
 Examples = Annotated[Path, Argument(help="A labelled data set (its train part), or `rendered`.")]
 Base = Annotated[
@@ -51,10 +51,10 @@ def teach(
 
     Example: landprior teach kitti/object --from cars --category tram --shots 1 --out trams.onnx
     """
-    from landprior_ros.learning.examples import draw, shots_of, with_size
-    from landprior_ros.learning.priors.catalogue import check_prior
-    from landprior_ros.learning.priors.prior import read_prior
-    from landprior_ros.learning.teach import teach
+    from landprior_ros.fewshot.examples import draw, shots_of, with_size
+    from landprior_ros.fewshot.priors.catalogue import check_prior
+    from landprior_ros.fewshot.priors.prior import read_prior
+    from landprior_ros.fewshot.teach import teach
 
     check_suffix(out, ".onnx")
     if size and not all(0 < side < math.inf for side in size):
@@ -89,9 +89,9 @@ def prior(
     Example: landprior prior kitti/object --from hog --category car --out hog_cars.npz
     """
     from landprior_ros.evaluation.protocol import Task
-    from landprior_ros.learning.bootstrap import learn_prior
-    from landprior_ros.learning.examples import shots_of
-    from landprior_ros.learning.priors.shape import read_mesh
+    from landprior_ros.fewshot.bootstrap import learn_prior
+    from landprior_ros.fewshot.examples import shots_of
+    from landprior_ros.fewshot.priors.shape import read_mesh
 
     check_suffix(out, ".npz", ".onnx")
     own = [category, *Task.usual(category).neighbours]
@@ -119,10 +119,10 @@ def _material(
 ) -> "Material":
     import numpy as np
 
-    from landprior_ros.datasets.formats import read_dataset
-    from landprior_ros.learning.material import Material
-    from landprior_ros.learning.model import read_model
-    from landprior_ros.scene.street import training_streets
+    from landprior_ros.fewshot.material import Material
+    from landprior_ros.fewshot.model import read_model
+    from landprior_ros.io.labels.formats import read_dataset
+    from landprior_ros.synthetic.street import training_streets
 
     model = read_model(base, threads)
     rendered = str(examples) == "rendered" and not examples.exists()

@@ -35,7 +35,7 @@ def train(
     settings, out = read_recipe(recipe, changes or []), out or Path(f"{recipe.stem}.onnx")
     check_suffix(out, ".onnx")
     require_training()
-    from landprior_ros.training.pipeline import train
+    from landprior_ros.training.train import train
 
     with logging_redirect_tqdm():
         card = train(settings, data, out, device, start)
@@ -54,9 +54,9 @@ def check(
 
     Example: landprior check my_labels --sheet labels.jpg
     """
-    from landprior_ros.datasets.formats import read_dataset
-    from landprior_ros.datasets.overview import check_images, counts, write_sheet
     from landprior_ros.files import check_output
+    from landprior_ros.io.labels.formats import read_dataset
+    from landprior_ros.io.labels.overview import check_images, counts, write_sheet
 
     samples = read_dataset(data, split)
     check_images(samples)

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from landprior_ros.datasets.samples import Sample
+from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
 from landprior_ros.evaluation import landmarks, summary
 from landprior_ros.evaluation.kitti import Frames
 from landprior_ros.evaluation.protocol import MODERATE, Task
 from landprior_ros.evaluation.ranking import rank
-from landprior_ros.perception.arrays import Array
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.landmarks import Landmarks
 from landprior_ros.perception.locator import Locator
 from landprior_ros.perception.names import canonical
+from landprior_ros.samples import Sample
 
 WORST = 12
 DEFAULT_THRESHOLD = 0.5  # for result files, which carry none

@@ -8,8 +8,9 @@ import numpy as np
 from landprior_ros.evaluation.kitti import Frames
 from landprior_ros.evaluation.protocol import MODERATE, Task
 from landprior_ros.evaluation.ranking import rank
+from landprior_ros.model.card import VIEWS
 from landprior_ros.perception import boxes
-from landprior_ros.perception.viewpoint import VIEWS, orientation_similarity, view_of
+from landprior_ros.perception.viewpoint import orientation_similarity, view_of
 
 NEAR = 40  # metres
 SAME_OBJECT = 0.5  # IoU

@@ -4,15 +4,15 @@ import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from landprior_ros.datasets.kitti_labels import read_labels
-from landprior_ros.datasets.samples import Sample
+from landprior_ros.arrays import Image
 from landprior_ros.errors import InputError
 from landprior_ros.evaluation.kitti import Frames
 from landprior_ros.files import files_in
-from landprior_ros.perception.arrays import Image
+from landprior_ros.io.labels.kitti_labels import read_labels
 from landprior_ros.perception.camera import Camera
 from landprior_ros.perception.detections import Detections
 from landprior_ros.progress import progress
+from landprior_ros.samples import Sample
 
 log = logging.getLogger(__name__)
 

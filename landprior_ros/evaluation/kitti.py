@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from landprior_ros.datasets.samples import DONT_CARE, Labels
+from landprior_ros.arrays import Array
 from landprior_ros.evaluation import overlaps
 from landprior_ros.evaluation.protocol import Difficulty, Task
 from landprior_ros.perception import boxes
-from landprior_ros.perception.arrays import Array
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.viewpoint import orientation_similarity
+from landprior_ros.samples import DONT_CARE, Labels
 
 RECALL_STEPS = 40
 

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from landprior_ros.datasets.samples import DONT_CARE, Keypoints, Sample
+from landprior_ros.arrays import Array
 from landprior_ros.perception import boxes
-from landprior_ros.perception.arrays import Array
 from landprior_ros.perception.landmarks import Landmarks
 from landprior_ros.perception.locator import Locator
 from landprior_ros.progress import progress
+from landprior_ros.samples import DONT_CARE, Keypoints, Sample
 
 DISTANCES = (0.25, 0.5, 0.75, 1, 1.5, 2, 2.5, 5)  # of the curve, in tolerances
 MISTAKEN = 3.0  # tolerances; a point that is farther off is on something else

@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Sequence
 
-from landprior_ros.datasets.samples import Sample
 from landprior_ros.evaluation.frames import with_detections
 from landprior_ros.evaluation.protocol import HARD, Task
 from landprior_ros.evaluation.ranking import rank
+from landprior_ros.model.card import DetectorCard
+from landprior_ros.model.session import open_bytes
 from landprior_ros.perception.detector import Detector
-from landprior_ros.perception.model_card import DetectorCard
-from landprior_ros.perception.model_file import open_bytes
+from landprior_ros.samples import Sample
 
 log = logging.getLogger(__name__)
 

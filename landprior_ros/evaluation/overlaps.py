@@ -3,8 +3,8 @@
 import numpy as np
 import shapely
 
+from landprior_ros.arrays import Array
 from landprior_ros.perception import boxes, cuboids
-from landprior_ros.perception.arrays import Array
 from landprior_ros.perception.detections import Detections
 
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from landprior_ros.datasets.samples import Labels
+from landprior_ros.arrays import Array
 from landprior_ros.perception import boxes
-from landprior_ros.perception.arrays import Array
 from landprior_ros.perception.names import canonical
+from landprior_ros.samples import Labels
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 
 from landprior_ros.evaluation.assessment import Assessment, Case, Curve
 from landprior_ros.files import staged
+from landprior_ros.model.card import VIEWS
 from landprior_ros.perception.drawing import annotated
 from landprior_ros.perception.images import shrunk
-from landprior_ros.perception.viewpoint import VIEWS
 
 TRUTH = (0, 255, 0)
 LONGEST_NAME = 45  # in a plot

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from landprior_ros.datasets.samples import Labels
 from landprior_ros.evaluation import overlaps
 from landprior_ros.evaluation.breakdown import NEAR, by_scene, by_view, distance_error
 from landprior_ros.evaluation.kitti import Curve, Frames, precision_and_orientation
 from landprior_ros.evaluation.protocol import DIFFICULTIES, UNOCCLUDED, Task
 from landprior_ros.evaluation.ranking import rank
+from landprior_ros.model.card import VIEWS
 from landprior_ros.perception.detections import Detections
-from landprior_ros.perception.viewpoint import VIEWS
+from landprior_ros.samples import Labels
 
 KITTI_TITLES = {"ap_2d": "AP", "aos": "AOS", "ap_bev": "bird's-eye AP", "ap_3d": "3D AP"}
 PAPER_TITLES = {"ap": "AP", "vp": "VP", "ap_vp_discrete": "AP+VP-D", "ap_vp_continuous": "AP+VP-C"}

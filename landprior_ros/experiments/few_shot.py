@@ -17,7 +17,7 @@ from landprior_ros.experiments.testbed import (
     prior_from,
     spread_over,
 )
-from landprior_ros.perception.viewpoint import VIEWS
+from landprior_ros.model.card import VIEWS
 
 Settings = Mapping[str, tuple[int | None, Sequence[str]]]  # examples a view, and the views shown
 

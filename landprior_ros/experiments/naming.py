@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.special import logsumexp
 
-from landprior_ros.datasets.coco import read_coco
 from landprior_ros.experiments.report import Result
 from landprior_ros.experiments.runner import Setup
 from landprior_ros.experiments.testbed import model_with
-from landprior_ros.learning.calibration import calibrated
-from landprior_ros.learning.examples import Bag, Shot
-from landprior_ros.learning.lesson import Lesson
-from landprior_ros.learning.material import Material
-from landprior_ros.learning.model import Model
-from landprior_ros.learning.negatives import EVERY_VIEW, Negatives
-from landprior_ros.learning.weights import Weights
+from landprior_ros.fewshot.calibration import calibrated
+from landprior_ros.fewshot.examples import Bag, Shot
+from landprior_ros.fewshot.lesson import Lesson
+from landprior_ros.fewshot.material import Material
+from landprior_ros.fewshot.model import Model
+from landprior_ros.fewshot.negatives import EVERY_VIEW, Negatives
+from landprior_ros.fewshot.weights import Weights
+from landprior_ros.io.labels.coco import read_coco
 
 POOL, SHOTS = 10, (1, 5)  # photos of each class
 METHODS = ("none", "dense", "auto")

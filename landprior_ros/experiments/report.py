@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from landprior_ros.perception.arrays import Array
+from landprior_ros.arrays import Array
 
 PLOTS_IN_A_ROW = 3
 

@@ -10,13 +10,13 @@ from pathlib import Path
 import cv2
 from threadpoolctl import threadpool_limits
 
-from landprior_ros.datasets.formats import read_dataset
-from landprior_ros.datasets.samples import Sample
 from landprior_ros.experiments.report import Result, plot, tables
+from landprior_ros.fewshot.model import read_model
 from landprior_ros.files import staged
-from landprior_ros.learning.model import read_model
+from landprior_ros.io.labels.formats import read_dataset
+from landprior_ros.parallel import outcomes
 from landprior_ros.progress import progress
-from landprior_ros.spread import outcomes
+from landprior_ros.samples import Sample
 
 
 @dataclass(frozen=True)

@@ -5,19 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from landprior_ros.datasets.samples import Sample
 from landprior_ros.evaluation.kitti import Frames, precision_and_orientation
 from landprior_ros.evaluation.protocol import MODERATE, Task
 from landprior_ros.experiments.report import Result
 from landprior_ros.experiments.runner import Setup
 from landprior_ros.experiments.testbed import Exam, model_with
-from landprior_ros.learning.bank_graph import MAX_CANDIDATES
-from landprior_ros.learning.examples import draw, shots_of
-from landprior_ros.learning.material import Material
-from landprior_ros.learning.model import Model
-from landprior_ros.learning.teach import teach
+from landprior_ros.fewshot.bank_graph import MAX_CANDIDATES
+from landprior_ros.fewshot.examples import draw, shots_of
+from landprior_ros.fewshot.material import Material
+from landprior_ros.fewshot.model import Model
+from landprior_ros.fewshot.teach import teach
+from landprior_ros.model.card import VIEWS
 from landprior_ros.perception import boxes
-from landprior_ros.perception.viewpoint import VIEWS
+from landprior_ros.samples import Sample
 
 TWO_VIEWS = ("front", "left")
 

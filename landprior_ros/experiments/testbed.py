@@ -5,25 +5,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from landprior_ros.datasets.samples import Sample
 from landprior_ros.evaluation.kitti import Frames
 from landprior_ros.evaluation.protocol import Difficulty
 from landprior_ros.experiments.runner import Setup
-from landprior_ros.learning.bank_graph import Scorer
-from landprior_ros.learning.bootstrap import learn_prior
-from landprior_ros.learning.calibration import calibrated
-from landprior_ros.learning.examples import Bag, bags_among, draw, shots_of
-from landprior_ros.learning.lesson import Lesson
-from landprior_ros.learning.material import Material
-from landprior_ros.learning.model import Model, read_model
-from landprior_ros.learning.negatives import backgrounds_of
-from landprior_ros.learning.priors.prior import Prior
-from landprior_ros.learning.weights import Weights, sharpened
+from landprior_ros.fewshot.bank_graph import Scorer
+from landprior_ros.fewshot.bootstrap import learn_prior
+from landprior_ros.fewshot.calibration import calibrated
+from landprior_ros.fewshot.examples import Bag, bags_among, draw, shots_of
+from landprior_ros.fewshot.lesson import Lesson
+from landprior_ros.fewshot.material import Material
+from landprior_ros.fewshot.model import Model, read_model
+from landprior_ros.fewshot.negatives import backgrounds_of
+from landprior_ros.fewshot.priors.prior import Prior
+from landprior_ros.fewshot.weights import Weights, sharpened
+from landprior_ros.model.card import VIEWS, Category
 from landprior_ros.perception.candidates import Candidates
 from landprior_ros.perception.detector import objects_among
-from landprior_ros.perception.model_card import Category
-from landprior_ros.perception.viewpoint import VIEWS
-from landprior_ros.scene.street import training_streets
+from landprior_ros.samples import Sample
+from landprior_ros.synthetic.street import training_streets
 
 POOL_PER_VIEW = 20  # "all" examples
 BACKGROUNDS, SOURCE_BACKGROUNDS = 15, 45

@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
+from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
 from landprior_ros.messages.common import Make, Message
-from landprior_ros.perception.arrays import Array
 from landprior_ros.perception.camera import HALF_PIXEL, Camera
 
 Rectification = Literal["auto", "raw", "rectified"]

@@ -4,10 +4,10 @@ import struct
 
 import numpy as np
 
+from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
 from landprior_ros.messages.common import Message
 from landprior_ros.messages.images import packed_rows
-from landprior_ros.perception.arrays import Array
 from landprior_ros.perception.images import decode_depth, from_millimetres
 
 PIXEL_TYPES = {"16uc1": "u2", "mono16": "u2", "32fc1": "f4"}

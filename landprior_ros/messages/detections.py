@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
 from landprior_ros.messages.common import Make, Message, geometry, numbers
+from landprior_ros.model.card import Card
 from landprior_ros.perception import boxes
-from landprior_ros.perception.arrays import Array
 from landprior_ros.perception.detections import Detections
-from landprior_ros.perception.model_card import Card
 from landprior_ros.perception.table import NONE
 from landprior_ros.perception.viewpoint import bearing, from_quaternion, to_quaternion, wrap
 

@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 from rosbags.image import image_to_cvimage
 
+from landprior_ros.arrays import Array, Image
 from landprior_ros.errors import InputError
 from landprior_ros.messages.common import Make, Message
-from landprior_ros.perception.arrays import Array, Image
 from landprior_ros.perception.images import check_size, decode_image
 
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from landprior_ros.arrays import Array
 from landprior_ros.messages.common import Make, Message
 from landprior_ros.messages.detections import NO_ROTATION, array_2d, array_3d, pose, result
-from landprior_ros.perception.arrays import Array
 from landprior_ros.perception.landmarks import Landmarks
 
 SIGMAS = 4  # the width of a landmark's box

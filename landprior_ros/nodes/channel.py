@@ -10,6 +10,7 @@ from sensor_msgs.msg import Image as ImageMessage
 from vision_msgs.msg import Detection2DArray, Detection3DArray
 from visualization_msgs.msg import MarkerArray
 
+from landprior_ros.arrays import Image
 from landprior_ros.errors import InputError
 from landprior_ros.messages.camera_info import CAMERA_INFO, camera_from
 from landprior_ros.messages.common import NANOSECONDS, Message, stamp_of
@@ -20,7 +21,6 @@ from landprior_ros.nodes.health import Health
 from landprior_ros.nodes.messages import make
 from landprior_ros.nodes.subscription import MatchingSubscription
 from landprior_ros.nodes.worker import Worker
-from landprior_ros.perception.arrays import Image
 from landprior_ros.perception.camera import Camera
 
 RECEIVING = 5  # messages that may wait in DDS for the executor, which only passes them on

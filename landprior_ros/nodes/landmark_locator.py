@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
 from landprior_ros.messages.common import Message, stamp_of
 from landprior_ros.messages.depth import SLOP_NS, to_metres
@@ -12,17 +13,16 @@ from landprior_ros.messages.detections import detections_from
 from landprior_ros.messages.images import IMAGE_TYPES
 from landprior_ros.messages.landmarks import landmarks_2d, landmarks_3d
 from landprior_ros.messages.markers import landmark_shapes
+from landprior_ros.model.session import open_model
 from landprior_ros.nodes.channel import Channel, Frame
 from landprior_ros.nodes.inbox import Inbox
 from landprior_ros.nodes.messages import make
 from landprior_ros.nodes.perception_node import PerceptionNode, serve
 from landprior_ros.nodes.settings import LocatorSettings
-from landprior_ros.perception.arrays import Array
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.detector import Detector
 from landprior_ros.perception.drawing import annotated
 from landprior_ros.perception.locator import Locator
-from landprior_ros.perception.model_file import open_model
 from landprior_ros.perception.placement import landmarks_in, placed
 from landprior_ros.perception.tracking import Tracker
 

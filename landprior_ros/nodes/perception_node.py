@@ -10,12 +10,12 @@ from vision_msgs.msg import LabelInfo
 from landprior_ros.errors import InputError
 from landprior_ros.messages.common import header
 from landprior_ros.messages.detections import label_info
+from landprior_ros.model.session import OpenModel, open_model
 from landprior_ros.nodes.channel import Channel
 from landprior_ros.nodes.messages import LATCHED, make
 from landprior_ros.nodes.parameters import Parameters
 from landprior_ros.nodes.process import Process, steady_clock
 from landprior_ros.nodes.settings import NodeSettings
-from landprior_ros.perception.model_file import OpenModel, open_model
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
 REPORT_SECONDS = 1.0

@@ -13,8 +13,13 @@ from sensor_msgs.msg import Image as ImageMessage
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray, LabelInfo
 
+from landprior_ros.arrays import Image
 from landprior_ros.errors import InputError
 from landprior_ros.files import check_output
+from landprior_ros.io.recordings.inputs import open_input
+from landprior_ros.io.recordings.run import Reading
+from landprior_ros.io.recordings.stream import Frame, Stream
+from landprior_ros.io.recordings.video_writer import new_video
 from landprior_ros.messages import common
 from landprior_ros.messages.camera_info import camera_info
 from landprior_ros.messages.common import NANOSECONDS, Message
@@ -24,12 +29,7 @@ from landprior_ros.nodes.messages import LATCHED, make
 from landprior_ros.nodes.parameters import Parameters
 from landprior_ros.nodes.process import Process, Stopped
 from landprior_ros.nodes.settings import ReplaySettings
-from landprior_ros.perception.arrays import Image
 from landprior_ros.perception.camera import Camera
-from landprior_ros.streams.inputs import open_input
-from landprior_ros.streams.run import Reading
-from landprior_ros.streams.stream import Frame, Stream
-from landprior_ros.streams.video_writer import new_video
 
 NAME = "replay"
 ANSWER_SECONDS = 60.0

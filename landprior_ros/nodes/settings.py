@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from landprior_ros.io.recordings.rendered import RENDERED
 from landprior_ros.messages.camera_info import Rectification
-from landprior_ros.perception.model_file import MAX_THREADS
-from landprior_ros.streams.rendered import RENDERED
+from landprior_ros.model.session import MAX_THREADS
 
 MODELS_OWN = -1.0  # a parameter cannot be unset
 

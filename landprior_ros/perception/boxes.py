@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from landprior_ros.perception.arrays import Array
+from landprior_ros.arrays import Array
 
 TINY = 1e-12
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 import cv2
 import numpy as np
 
+from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
-from landprior_ros.perception.arrays import Array
 from landprior_ros.perception.detections import Rows
 from landprior_ros.perception.viewpoint import bearing, wrap
 

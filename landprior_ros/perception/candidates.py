@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from landprior_ros.arrays import Array
 from landprior_ros.perception import heads as head_outputs
-from landprior_ros.perception.arrays import Array
 from landprior_ros.perception.detections import Detections
 
 

@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from landprior_ros.perception.arrays import Array
+from landprior_ros.arrays import Array
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.viewpoint import body_axes
 

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from landprior_ros.perception.arrays import Array
+from landprior_ros.arrays import Array
 from landprior_ros.perception.table import NONE, Table, column
 
 Rows = TypeVar("Rows", bound="Detections")
@@ -22,6 +22,7 @@ class Detections(Table):
     xyxy: Array = column(4)
     score: Array = column(default=1.0)
     alpha: Array = column()  # heading against the line of sight: 0 faces right, -π/2 away
+    heading_confidence: Array = column()  # the chance that alpha is within 90° of the truth
     size_lwh: Array = column(3)  # metres
     centre_xy: Array = column(2)  # where the middle of the 3D box appears
     pixels_per_metre: Array = column()  # the image's scale at that point

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from landprior_ros.arrays import Image
+from landprior_ros.model.card import Category, DetectorCard, check_threshold
+from landprior_ros.model.session import OpenModel
 from landprior_ros.perception import boxes, heads
-from landprior_ros.perception.arrays import Image
 from landprior_ros.perception.camera import Camera
 from landprior_ros.perception.candidates import Candidates
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.image_plane import moved
 from landprior_ros.perception.images import check_image, shrunk
-from landprior_ros.perception.model_card import Category, DetectorCard, check_threshold
-from landprior_ros.perception.model_file import OpenModel
 from landprior_ros.perception.suppression import (
     CROWDED,
     SAME_OBJECT,

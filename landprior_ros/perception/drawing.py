@@ -6,8 +6,8 @@ import zlib
 import cv2
 import numpy as np
 
+from landprior_ros.arrays import Image
 from landprior_ros.perception import boxes
-from landprior_ros.perception.arrays import Image
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.landmarks import Landmarks
 from landprior_ros.perception.names import canonical

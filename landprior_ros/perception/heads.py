@@ -6,8 +6,8 @@ Nothing here depends on the camera, so one model serves every focal length.
 
 import numpy as np
 
+from landprior_ros.arrays import Array
 from landprior_ros.perception import boxes
-from landprior_ros.perception.arrays import Array
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.viewpoint import VIEW_CENTRES, wrap
 

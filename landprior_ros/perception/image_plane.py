@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from landprior_ros.perception.arrays import Image
+from landprior_ros.arrays import Image
 from landprior_ros.perception.detections import Rows
 from landprior_ros.perception.viewpoint import mirrored
 

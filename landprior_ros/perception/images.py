@@ -6,9 +6,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from landprior_ros.arrays import Array, Image
 from landprior_ros.errors import InputError
 from landprior_ros.files import read_bytes
-from landprior_ros.perception.arrays import Array, Image
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
 MAX_PIXELS = 64_000_000  # about twice an 8K frame

@@ -3,12 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from landprior_ros.perception.arrays import Array
+from landprior_ros.arrays import Array
+from landprior_ros.model.card import MAX_STEPS
 from landprior_ros.perception.table import NONE, Table, column
 
 Points = TypeVar("Points", bound="Landmarks")
-
-MAX_STEPS = 3  # of a chain
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from landprior_ros.arrays import Array, Image
 from landprior_ros.errors import InputError
+from landprior_ros.model.card import MAX_STEPS, LandmarkCard, check_threshold
+from landprior_ros.model.session import OpenModel
 from landprior_ros.perception import boxes as rectangles
 from landprior_ros.perception import warps
-from landprior_ros.perception.arrays import Array, Image
 from landprior_ros.perception.images import check_image, shrunk
-from landprior_ros.perception.landmarks import MAX_STEPS, Landmarks
-from landprior_ros.perception.model_card import LandmarkCard, check_threshold
-from landprior_ros.perception.model_file import OpenModel
+from landprior_ros.perception.landmarks import Landmarks
 
 MAX_BOXES = 1000
 BATCH = 32  # crops in one run, which bounds the memory

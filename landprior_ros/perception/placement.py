@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from landprior_ros.perception.arrays import Array, Image
+from landprior_ros.arrays import Array, Image
 from landprior_ros.perception.camera import Camera
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.landmarks import Landmarks

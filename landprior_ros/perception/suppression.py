@@ -5,8 +5,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from landprior_ros.arrays import Array
 from landprior_ros.perception import boxes
-from landprior_ros.perception.arrays import Array
 from landprior_ros.perception.detections import Detections
 
 SAME_OBJECT = 0.5  # IoU

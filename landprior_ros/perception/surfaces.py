@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
-from landprior_ros.perception.arrays import Array
 from landprior_ros.perception.camera import Camera
 from landprior_ros.perception.landmarks import Landmarks
 

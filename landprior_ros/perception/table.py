@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from landprior_ros.perception.arrays import Array
+from landprior_ros.arrays import Array
 from landprior_ros.perception.names import canonical
 
 Self = TypeVar("Self", bound="Table")

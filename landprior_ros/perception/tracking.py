@@ -7,8 +7,8 @@ from itertools import count
 import cv2
 import numpy as np
 
+from landprior_ros.arrays import Array, Image
 from landprior_ros.perception import boxes
-from landprior_ros.perception.arrays import Array, Image
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.viewpoint import wrap
 

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from landprior_ros.perception.arrays import Array
+from landprior_ros.arrays import Array
+from landprior_ros.model.card import VIEWS
 
-# Named for the side that the camera sees. View i is centred on alpha = i·45°.
-VIEWS = ("right", "front-right", "front", "front-left", "left", "rear-left", "rear", "rear-right")
 VIEW_WIDTH = 2 * np.pi / len(VIEWS)
 
 

@@ -6,8 +6,8 @@ An *affine* is a 2×3 matrix from an image's continuous pixel coordinates to a v
 import cv2
 import numpy as np
 
+from landprior_ros.arrays import Array, Image
 from landprior_ros.perception import boxes
-from landprior_ros.perception.arrays import Array, Image
 
 MARGIN = 0.04  # of a box's size, on each side of its crop
 

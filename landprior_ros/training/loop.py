@@ -16,12 +16,12 @@ from torch.optim.swa_utils import AveragedModel
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
+from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
-from landprior_ros.perception.arrays import Array
-from landprior_ros.training import team
+from landprior_ros.training import distributed
 from landprior_ros.training.checkpoint import Checkpoint
-from landprior_ros.training.inheritance import Weights, inherit
 from landprior_ros.training.recipe import Recipe
+from landprior_ros.training.warm_start import Weights, inherit
 
 log = logging.getLogger(__name__)
 
@@ -52,10 +52,10 @@ class Batches(torch.utils.data.Dataset[Sequence[Array]]):
     """This process's share of each step. An image depends only on the seed, step and place."""
 
     def __init__(self, job: Job) -> None:
-        self.job, self.places = job, range(team.rank(), job.recipe.batch, team.size())
-        if job.recipe.batch % team.size():
+        self.job, self.places = job, range(distributed.rank(), job.recipe.batch, distributed.size())
+        if job.recipe.batch % distributed.size():
             raise InputError(
-                f"a batch of {job.recipe.batch} cannot be shared among {team.size()} processes"
+                f"a batch of {job.recipe.batch} cannot be shared among {distributed.size()} processes"
             )
 
     def __getitem__(self, step: int) -> Sequence[Array]:
@@ -71,7 +71,7 @@ class Objective(nn.Module):
         self.job, self.network = job, network
 
     def forward(self, columns: Sequence[Tensor]) -> dict[str, Tensor]:
-        with team.shared_statistics():
+        with distributed.shared_statistics():
             return self.job.losses(self.network, columns)
 
 
@@ -92,17 +92,23 @@ def fit(
     optimiser = _optimiser(network, recipe)
     step = checkpoint.restore(network, average, optimiser)
     objective: nn.Module = Objective(job, network).train()
-    if team.size() > 1:
+    if distributed.size() > 1:
         objective = DistributedDataParallel(objective)
 
     # On a CPU the cores are better spent on the network than on loading.
-    workers = 0 if device.type == "cpu" else min(MAX_WORKERS, (os.cpu_count() or 1) // team.size())
+    workers = (
+        0 if device.type == "cpu" else min(MAX_WORKERS, (os.cpu_count() or 1) // distributed.size())
+    )
     loader = DataLoader(Batches(job), None, sampler=range(step, recipe.steps), num_workers=workers)
-    history, saved_at, hidden = defaultdict(list), time.monotonic(), True if team.rank() else None
+    history, saved_at, hidden = (
+        defaultdict(list),
+        time.monotonic(),
+        True if distributed.rank() else None,
+    )
     for batch in tqdm(loader, "training", recipe.steps, initial=step, unit="step", disable=hidden):
         for group in optimiser.param_groups:
             group["lr"] = group["peak"] * _schedule(step / recipe.steps)
-        torch.manual_seed(hash((recipe.seed, step, team.rank())))  # the same after a resume
+        torch.manual_seed(hash((recipe.seed, step, distributed.rank())))  # the same after a resume
         terms = objective([column.to(device) for column in batch])
         optimiser.zero_grad()
         torch.stack(list(terms.values())).sum().backward()
@@ -111,11 +117,11 @@ def fit(
 
         step += 1
         for name, term in terms.items():
-            history[name].append(team.mean(term.detach()).item())
+            history[name].append(distributed.mean(term.detach()).item())
         if step % AVERAGE_EVERY == 0 or step == recipe.steps:
             average.update_parameters(network)
         if step == recipe.steps or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
-            if not team.rank():
+            if not distributed.rank():
                 checkpoint.save(step, network, average, optimiser)
                 means = (f"{name} {math.fsum(v) / len(v):.3f}" for name, v in history.items())
                 log.info("step %d of %d: %s", step, recipe.steps, ", ".join(means))

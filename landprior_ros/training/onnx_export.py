@@ -10,9 +10,9 @@ import torch
 from onnxscript import optimizer
 from torch import Tensor, nn
 
-from landprior_ros.learning.features.cnn import COARSEST_STRIDE
-from landprior_ros.learning.graph_builder import OPSET
-from landprior_ros.perception.arrays import Array
+from landprior_ros.arrays import Array
+from landprior_ros.fewshot.features.cnn import COARSEST_STRIDE
+from landprior_ros.model.builder import OPSET
 
 TOLERANCE = 2e-3
 

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from landprior_ros.perception.arrays import Image
+from landprior_ros.arrays import Image
 
 CACHED_IMAGES = 4096  # decoded ones that a process keeps
 LEVELS = np.arange(256)[:, None] / 255

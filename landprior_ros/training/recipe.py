@@ -8,8 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from landprior_ros.errors import InputError
 from landprior_ros.files import read_text
-from landprior_ros.perception.landmarks import MAX_STEPS
-from landprior_ros.perception.model_card import DEFAULT_MAX_PIXELS, Side, Unit
+from landprior_ros.model.card import DEFAULT_MAX_PIXELS, MAX_STEPS, Side, Unit
 from landprior_ros.schema import parse_yaml, validate
 
 Share = Annotated[float, Field(ge=0, le=0.5)]

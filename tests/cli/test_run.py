@@ -10,11 +10,11 @@ import pytest
 from rosbags.highlevel import AnyReader
 from scipy.spatial.transform import Rotation
 
+from landprior_ros.io.recordings.bag_writer import new_bag
+from landprior_ros.io.recordings.inputs import open_input
 from landprior_ros.messages.common import header
 from landprior_ros.messages.images import image_message
 from landprior_ros.messages.without_ros import make
-from landprior_ros.streams.bag_writer import new_bag
-from landprior_ros.streams.inputs import open_input
 from tests.support import FIRST_STAMP, PROJECTION
 
 

@@ -5,9 +5,9 @@ from html.parser import HTMLParser
 
 import numpy as np
 
-from landprior_ros.datasets.samples import Keypoints
 from landprior_ros.evaluation.landmarks import Trial, share, summarise
 from landprior_ros.perception.landmarks import Landmarks
+from landprior_ros.samples import Keypoints
 from tests import rooms
 
 

@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from landprior_ros.datasets.samples import Labels
 from landprior_ros.evaluation import overlaps
 from landprior_ros.evaluation.kitti import precision_and_orientation
 from landprior_ros.evaluation.protocol import EASY, MODERATE, UNOCCLUDED, Task
 from landprior_ros.evaluation.ranking import rank
 from landprior_ros.evaluation.summary import summarise
 from landprior_ros.perception.detections import Detections
+from landprior_ros.samples import Labels
 
 CAR = Task.usual("Car")
 BOX, OTHER = [0, 0, 100, 50], [200, 0, 300, 50]

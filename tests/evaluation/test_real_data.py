@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from landprior_ros.datasets.formats import read_dataset
+from landprior_ros.io.labels.formats import read_dataset
+from landprior_ros.io.recordings.inputs import open_input
 from landprior_ros.messages.transforms import Mount
-from landprior_ros.streams.inputs import open_input
 
 
 def test_scores_equal_the_official_devkits(landprior, real_data):

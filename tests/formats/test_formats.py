@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import landprior_ros
-from landprior_ros.learning.model import read_model
+from landprior_ros.fewshot.model import read_model
 from tests import rooms
 from tests.support import degrees_apart, pair_with_easy
 

@@ -15,12 +15,12 @@ from sensor_msgs.msg import CompressedImage
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray, Detection3DArray
 
+from landprior_ros.io.recordings.rendered import MOUNT
 from landprior_ros.messages.common import numbers, stamp_of
 from landprior_ros.messages.images import converter
 from landprior_ros.messages.transforms import Mount, tf_message
 from landprior_ros.nodes.messages import make
 from landprior_ros.perception import boxes
-from landprior_ros.streams.rendered import MOUNT
 from tests.nodes.harness import Camera, as_arrays, raw
 from tests.support import ROOT, degrees_apart, pair_with_easy
 

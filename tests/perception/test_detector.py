@@ -9,11 +9,11 @@ import pytest
 
 import landprior_ros
 from landprior_ros import InputError
+from landprior_ros.model.float_twin import float_twin
+from landprior_ros.model.session import find_model, open_bytes
 from landprior_ros.perception import boxes
 from landprior_ros.perception.detector import Detector
-from landprior_ros.perception.float_twin import float_twin
 from landprior_ros.perception.image_plane import moved
-from landprior_ros.perception.model_file import find_model, open_bytes
 from tests.support import assert_headings_agree, pair_with_easy
 
 

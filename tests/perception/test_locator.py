@@ -4,7 +4,7 @@ import pytest
 
 import landprior_ros
 from landprior_ros import InputError
-from landprior_ros.datasets.formats import read_dataset
+from landprior_ros.io.labels.formats import read_dataset
 from landprior_ros.perception import boxes
 from landprior_ros.perception.drawing import STEPS, annotated
 from landprior_ros.perception.placement import landmarks_in

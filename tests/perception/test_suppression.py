@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from landprior_ros.model.card import Category
 from landprior_ros.perception import heads
 from landprior_ros.perception.candidates import Candidates
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.detector import objects_among
-from landprior_ros.perception.model_card import Category
 from landprior_ros.perception.suppression import suppress
 from landprior_ros.perception.viewpoint import view_of
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from landprior_ros.datasets.formats import read_dataset
 from landprior_ros.evaluation.tracks import steadiness
+from landprior_ros.io.labels.formats import read_dataset
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.tracking import Tracker
 from tests.support import degrees_apart

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from landprior_ros.datasets.kitti_labels import format_results, read_labels
+from landprior_ros.io.labels.kitti_labels import format_results, read_labels
 from landprior_ros.messages.detections import detections_2d
 from landprior_ros.messages.without_ros import make
 from landprior_ros.perception import viewpoint
 from landprior_ros.perception.image_plane import moved
-from landprior_ros.scene.street import CAMERA, WIDTH
+from landprior_ros.synthetic.street import CAMERA, WIDTH
 from tests.support import degrees_apart
 
 RIGHT, LEFT, AWAY, TOWARD, UP = (1, 0, 0), (-1, 0, 0), (0, 0, 1), (0, 0, -1), (0, -1, 0)

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from landprior_ros.datasets.samples import Keypoints, Labels, Sample
 from landprior_ros.perception import warps
 from landprior_ros.perception.landmarks import Landmarks
+from landprior_ros.samples import Keypoints, Labels, Sample
 from landprior_ros.training.landmarks.views import Views
 from landprior_ros.training.recipe import LandmarkRecipe
 

@@ -9,14 +9,14 @@ import torch
 from safetensors.torch import load_file
 
 import landprior_ros
-from landprior_ros.datasets.samples import Keypoints
+from landprior_ros.samples import Keypoints
 from landprior_ros.training.checkpoint import Checkpoint
-from landprior_ros.training.inheritance import inherit, read_weights
 from landprior_ros.training.landmarks.comparison import METHODS, TASKS
 from landprior_ros.training.landmarks.job import LandmarkJob
 from landprior_ros.training.landmarks.network import Network
 from landprior_ros.training.loop import Batches, fit
 from landprior_ros.training.recipe import read_recipe
+from landprior_ros.training.warm_start import inherit, read_weights
 from tests import rooms
 from tests.support import ROOT, require, tutorial_commands
 

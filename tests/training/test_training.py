@@ -5,9 +5,9 @@ import yaml
 
 import landprior_ros
 from landprior_ros import InputError
-from landprior_ros.datasets.samples import Labels, Sample
-from landprior_ros.learning.regulariser import Regulariser
+from landprior_ros.fewshot.regulariser import Regulariser
 from landprior_ros.perception import boxes, heads
+from landprior_ros.samples import Labels, Sample
 from landprior_ros.schema import read_yaml
 from landprior_ros.training import loop
 from landprior_ros.training.checkpoint import Checkpoint

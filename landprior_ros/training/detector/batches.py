@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
-from landprior_ros.datasets.samples import DONT_CARE, Labels, Sample
-from landprior_ros.learning.features.cnn import STRIDE
+from landprior_ros.arrays import Array
+from landprior_ros.fewshot.features.cnn import STRIDE
 from landprior_ros.perception import boxes, heads
-from landprior_ros.perception.arrays import Array
-from landprior_ros.scene.street import training_streets
+from landprior_ros.samples import DONT_CARE, Labels, Sample
+from landprior_ros.synthetic.street import training_streets
 from landprior_ros.training.detector.collage import collage
 from landprior_ros.training.detector.windows import Source
 from landprior_ros.training.recipe import DetectorRecipe

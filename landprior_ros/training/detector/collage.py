@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from landprior_ros.datasets.samples import DONT_CARE, Labels
+from landprior_ros.arrays import Array
 from landprior_ros.perception import boxes
-from landprior_ros.perception.arrays import Array
 from landprior_ros.perception.image_plane import moved
+from landprior_ros.samples import DONT_CARE, Labels
 from landprior_ros.training.detector.occluders import occluded
 from landprior_ros.training.detector.windows import Source, Window
 from landprior_ros.training.photometric import degraded

@@ -4,14 +4,13 @@ import numpy as np
 import onnx
 import torch
 
-from landprior_ros.learning.features.cnn import CELLS, COARSEST_STRIDE, STRIDE, Cnn
-from landprior_ros.learning.model import Model
-from landprior_ros.learning.weights import BIAS, Weights
-from landprior_ros.perception.arrays import Image
+from landprior_ros.arrays import Image
+from landprior_ros.fewshot.features.cnn import CELLS, COARSEST_STRIDE, STRIDE, Cnn
+from landprior_ros.fewshot.model import Model
+from landprior_ros.fewshot.weights import BIAS, Weights
+from landprior_ros.model.card import VIEWS, DetectorCard
+from landprior_ros.model.session import open_bytes
 from landprior_ros.perception.detector import Detector
-from landprior_ros.perception.model_card import DetectorCard
-from landprior_ros.perception.model_file import open_bytes
-from landprior_ros.perception.viewpoint import VIEWS
 from landprior_ros.training.detector.network import Network
 from landprior_ros.training.onnx_export import assert_same, exported
 

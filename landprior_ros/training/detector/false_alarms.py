@@ -9,13 +9,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import logit
 
-from landprior_ros.datasets.samples import Sample
-from landprior_ros.learning.bank_graph import Scorer
-from landprior_ros.learning.model import Model
-from landprior_ros.perception.arrays import Array, Image
+from landprior_ros.arrays import Array, Image
+from landprior_ros.fewshot.bank_graph import Scorer
+from landprior_ros.fewshot.model import Model
 from landprior_ros.perception.detector import OVERVIEW_SIDE
 from landprior_ros.perception.images import shrunk
 from landprior_ros.progress import progress
+from landprior_ros.samples import Sample
 
 MAX_IMAGES, CANDIDATES = 250, 40
 NOTICED, SILENCED = 0.15, 0.05  # scores

@@ -9,8 +9,8 @@ from onnx import helper, numpy_helper
 from torch import Tensor
 from torch.nn import functional
 
-from landprior_ros.learning.graph_builder import Builder, rebuilt
-from landprior_ros.perception.arrays import Array
+from landprior_ros.arrays import Array
+from landprior_ros.model.builder import Builder, rebuilt
 
 OPERATORS = ("Conv", "Relu", "Add", "Resize")
 PIXELS = "pixels"

@@ -10,15 +10,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from landprior_ros.datasets.samples import Labels, Sample
 from landprior_ros.errors import InputError
 from landprior_ros.evaluation.measure import measured_card
-from landprior_ros.learning.bootstrap import learn_prior
-from landprior_ros.learning.examples import shots_of
-from landprior_ros.learning.material import Material
-from landprior_ros.learning.regulariser import Regulariser
+from landprior_ros.fewshot.bootstrap import learn_prior
+from landprior_ros.fewshot.examples import shots_of
+from landprior_ros.fewshot.material import Material
+from landprior_ros.fewshot.regulariser import Regulariser
+from landprior_ros.model.card import Category, DetectorCard
 from landprior_ros.perception.images import shrunk
-from landprior_ros.perception.model_card import Category, DetectorCard
+from landprior_ros.samples import Labels, Sample
 from landprior_ros.training.detector.batches import Batch, Examples
 from landprior_ros.training.detector.export import export
 from landprior_ros.training.detector.false_alarms import with_fewer_false_alarms

@@ -5,10 +5,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from landprior_ros.learning.regulariser import Regulariser
+from landprior_ros.fewshot.regulariser import Regulariser
 from landprior_ros.perception import heads
 from landprior_ros.perception.viewpoint import VIEW_WIDTH
-from landprior_ros.training import team
+from landprior_ros.training import distributed
 from landprior_ros.training.detector.batches import Batch
 from landprior_ros.training.detector.network import Network
 
@@ -23,7 +23,9 @@ def losses(network: Network, batch: Batch) -> dict[str, Tensor]:
     image, category, row, column = *batch.owners[:, None].unbind(-1), *batch.cells.unbind(-1)
 
     iou, generalised_iou = _overlaps(outputs[..., heads.SIDES], batch.targets[..., heads.SIDES])
-    objects = team.mean(logits.new_tensor(len(batch.owners))).clamp_min(1 / team.size())
+    objects = distributed.mean(logits.new_tensor(len(batch.owners))).clamp_min(
+        1 / distributed.size()
+    )
     with torch.no_grad():
         # The cells that already do best are asked to answer, with their overlap as their score.
         merit = batch.closeness * iou**4 * logits[image, category, row, column].sigmoid().sqrt()

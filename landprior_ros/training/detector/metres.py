@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from landprior_ros.datasets.samples import Sample
-from landprior_ros.learning.features.interface import ANCHORS
-from landprior_ros.learning.model import Model
+from landprior_ros.arrays import Array
+from landprior_ros.fewshot.features.interface import ANCHORS
+from landprior_ros.fewshot.model import Model
 from landprior_ros.perception import boxes, heads
-from landprior_ros.perception.arrays import Array
 from landprior_ros.perception.image_plane import flipped
 from landprior_ros.progress import progress
+from landprior_ros.samples import Sample
 
 MAX_IMAGES, MIN_OBJECTS = 800, 200
 RIDGE = 10.0  # cells' worth of trust in the trained heads

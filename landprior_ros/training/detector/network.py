@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from landprior_ros.learning.features.cnn import CELLS, STRIDE
+from landprior_ros.fewshot.features.cnn import CELLS, STRIDE
+from landprior_ros.model.card import VIEWS
 from landprior_ros.perception import heads
-from landprior_ros.perception.viewpoint import VIEWS
-from landprior_ros.training.extractor import Extractor, doubled
+from landprior_ros.training.landmarks.extractor import Extractor, doubled
 from landprior_ros.training.recipe import DetectorRecipe
 
 BACKGROUND_LOGIT = -7.0  # per view, so that an untrained network sees almost nothing

@@ -9,10 +9,10 @@ from itertools import product
 import cv2
 import numpy as np
 
-from landprior_ros.datasets.samples import DONT_CARE, Labels
+from landprior_ros.arrays import Array, Image
 from landprior_ros.perception import boxes
-from landprior_ros.perception.arrays import Array, Image
 from landprior_ros.perception.image_plane import moved
+from landprior_ros.samples import DONT_CARE, Labels
 from landprior_ros.training.detector.windows import Source, Window
 
 CLUTTER_SHARE = 0.3  # of occluders are poles and hedges, cut from anywhere

@@ -9,8 +9,8 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from landprior_ros.learning.features.cnn import Cnn
-from landprior_ros.learning.model import Model
+from landprior_ros.fewshot.features.cnn import Cnn
+from landprior_ros.fewshot.model import Model
 from landprior_ros.training.detector.int8_graph import PIXELS, Grid, Layers
 from landprior_ros.training.detector.wide_stem import with_wide_stem
 

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from landprior_ros.learning.graph_builder import Builder, rebuilt
+from landprior_ros.model.builder import Builder, rebuilt
 
 TO_PLANES, TO_PIXELS = [0, 3, 1, 2], [0, 2, 3, 1]
 

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from landprior_ros.datasets.samples import Labels, Sample
+from landprior_ros.arrays import Array, Image
+from landprior_ros.model.card import VIEWS
 from landprior_ros.perception import boxes
-from landprior_ros.perception.arrays import Array, Image
 from landprior_ros.perception.image_plane import flipped, moved
-from landprior_ros.perception.viewpoint import VIEWS, mirrored, view_of
+from landprior_ros.perception.viewpoint import mirrored, view_of
+from landprior_ros.samples import Labels, Sample
 from landprior_ros.training.photometric import CACHED_IMAGES, log_uniform, recoloured
 from landprior_ros.training.recipe import DetectorRecipe
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
-from landprior_ros.datasets.samples import Sample
+from landprior_ros.arrays import Array
 from landprior_ros.perception import warps
-from landprior_ros.perception.arrays import Array
 from landprior_ros.perception.table import NONE
-from landprior_ros.scene.street import training_streets
+from landprior_ros.samples import Sample
+from landprior_ros.synthetic.street import training_streets
 from landprior_ros.training.landmarks.pasting import with_pasted
 from landprior_ros.training.landmarks.views import Views
 from landprior_ros.training.photometric import degraded, recoloured

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, logit
 
-from landprior_ros.datasets.samples import Sample
+from landprior_ros.arrays import Array
 from landprior_ros.evaluation.landmarks import MISTAKEN, Trial, ellipse, trials
-from landprior_ros.perception.arrays import Array
+from landprior_ros.model.card import Kind, LandmarkCard
+from landprior_ros.model.session import OpenModel
 from landprior_ros.perception.locator import Locator
-from landprior_ros.perception.model_card import Kind, LandmarkCard
-from landprior_ros.perception.model_file import OpenModel
+from landprior_ros.samples import Sample
 
 log = logging.getLogger(__name__)
 

@@ -9,18 +9,18 @@ import cv2
 import numpy as np
 import torch
 
-from landprior_ros.datasets.formats import read_dataset
+from landprior_ros.arrays import Array
 from landprior_ros.evaluation.assessment import Curve
 from landprior_ros.evaluation.landmarks import share, trials
 from landprior_ros.evaluation.report import curves
 from landprior_ros.files import staged
-from landprior_ros.perception.arrays import Array
+from landprior_ros.io.labels.formats import read_dataset
+from landprior_ros.model.session import open_model
+from landprior_ros.parallel import outcomes
 from landprior_ros.perception.locator import Locator
-from landprior_ros.perception.model_file import open_model
 from landprior_ros.progress import progress
-from landprior_ros.spread import outcomes
-from landprior_ros.training.pipeline import train
 from landprior_ros.training.recipe import read_recipe
+from landprior_ros.training.train import train
 
 # Each is a shipped recipe, and changes to it.
 METHODS = {

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from landprior_ros.training.extractor import convolution
 from landprior_ros.training.landmarks.chain import locations
+from landprior_ros.training.landmarks.extractor import convolution
 
 BACKGROUND_LOGIT = -6.0
 MAX_LOGIT = 20.0

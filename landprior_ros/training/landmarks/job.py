@@ -9,15 +9,15 @@ import onnx
 import torch
 from torch import Tensor
 
-from landprior_ros.datasets.samples import Keypoints, Labels, Sample
 from landprior_ros.errors import InputError
+from landprior_ros.fewshot.features.cnn import COARSEST_STRIDE
 from landprior_ros.files import staged
-from landprior_ros.learning.features.cnn import COARSEST_STRIDE
-from landprior_ros.learning.graph_builder import FLOAT, UINT8, Builder, as_model, chain
+from landprior_ros.model.builder import FLOAT, UINT8, Builder, as_model, chain
+from landprior_ros.model.card import METADATA_KEY, Kind, LandmarkCard
+from landprior_ros.model.session import open_bytes
 from landprior_ros.perception import warps
 from landprior_ros.perception.locator import Guesses
-from landprior_ros.perception.model_card import METADATA_KEY, Kind, LandmarkCard
-from landprior_ros.perception.model_file import open_bytes
+from landprior_ros.samples import Keypoints, Labels, Sample
 from landprior_ros.training.landmarks.batches import Batch, Examples
 from landprior_ros.training.landmarks.calibration import calibrated_card
 from landprior_ros.training.landmarks.losses import losses

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from landprior_ros.training.extractor import Extractor
 from landprior_ros.training.landmarks import recheck
 from landprior_ros.training.landmarks.chain import Chain, Step, radial_basis
+from landprior_ros.training.landmarks.extractor import Extractor
 from landprior_ros.training.landmarks.heat_map import Estimates, HeatMap, covariance, peaks
 from landprior_ros.training.landmarks.second_look import SecondLook
 from landprior_ros.training.recipe import LandmarkRecipe

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from landprior_ros.datasets.samples import Keypoints
+from landprior_ros.arrays import Array
 from landprior_ros.perception import boxes, warps
-from landprior_ros.perception.arrays import Array
-from landprior_ros.scene import plates
+from landprior_ros.samples import Keypoints
+from landprior_ros.synthetic import plates
 from landprior_ros.training.landmarks.views import View, Views
 from landprior_ros.training.photometric import log_uniform
 

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from landprior_ros.training.extractor import convolution, pretrained_backbone
 from landprior_ros.training.landmarks.chain import locations
+from landprior_ros.training.landmarks.extractor import convolution, pretrained_backbone
 from landprior_ros.training.landmarks.heat_map import OUTPUTS, Estimates
 from landprior_ros.training.recipe import LandmarkRecipe
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from landprior_ros.datasets.samples import DONT_CARE, Keypoints, Sample
+from landprior_ros.arrays import Array, Image
 from landprior_ros.perception import boxes, warps
-from landprior_ros.perception.arrays import Array, Image
 from landprior_ros.perception.images import shrunk
 from landprior_ros.perception.names import canonical
+from landprior_ros.samples import DONT_CARE, Keypoints, Sample
 from landprior_ros.training.photometric import CACHED_IMAGES, log_uniform
 from landprior_ros.training.recipe import LandmarkRecipe
 

@@ -1,0 +1,66 @@
+"""Learning a prior: source models, each from its own random draw of examples."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from landprior_ros.arrays import Array
+from landprior_ros.fewshot.examples import Shot, bags_among, draw
+from landprior_ros.fewshot.lesson import Lesson
+from landprior_ros.fewshot.material import Material
+from landprior_ros.fewshot.negatives import Negatives
+from landprior_ros.fewshot.priors.prior import Prior
+from landprior_ros.fewshot.priors.shape import ellipsoid
+from landprior_ros.fewshot.regulariser import Regulariser
+from landprior_ros.fewshot.weights import Weights, rescaled
+from landprior_ros.progress import progress
+
+SOURCES, PER_VIEW = 5, 15  # the paper's
+POOL_PER_VIEW = 45  # that the sources draw from
+
+
+def learn_prior(
+    material: Material, name: str, shots: Sequence[Shot], mesh: Array | None = None
+) -> Prior:
+    """Its mean is the model's own category of that name, or else a model of the whole pool."""
+    model, rng = material.model, material.rng
+    pool = draw(shots, POOL_PER_VIEW, rng)
+    bags = material.bags(pool)
+    whole = Lesson(model.features, bags, "none", None)
+    negatives = material.mined(whole)
+
+    sources = []
+    for _ in progress(range(SOURCES), "source models"):
+        drawn = bags_among(bags, pool, draw(pool, PER_VIEW, rng))
+        templates = whole.svm.fit(drawn, negatives, Regulariser(), whole.templates)
+        sources.append(replace(whole.weights(), templates=templates))
+
+    own = model.weights_of(name)
+    mean = _on_svm_scale(own, whole, negatives) if own else whole.weights()
+    shape = ellipsoid(_proportions(pool)) if mesh is None else mesh
+    return Prior(name.lower(), model.fingerprint, tuple(sources), mean, shape)
+
+
+def _on_svm_scale(weights: Weights, lesson: Lesson, negatives: Negatives) -> Weights:
+    """Logits scaled and shifted so that examples and hard negatives score as under the SVM."""
+    svm = replace(lesson.svm, widths=weights.widths)
+
+    def landmarks(templates: Array) -> Array:
+        windows, view = svm.choose(lesson.bags, templates)
+        hardest = np.sort(negatives.scores(templates).max(axis=1))[-len(windows) :]
+        return np.array([np.median(hardest), np.median((windows * templates[view]).sum(axis=1))])
+
+    scale, shift = np.polyfit(landmarks(weights.templates), landmarks(lesson.templates), 1)
+    return replace(
+        weights, templates=rescaled(weights.templates, scale, shift), calibration=np.array([1.0, 0])
+    )
+
+
+def _proportions(shots: Sequence[Shot]) -> Array:
+    """Length, width and height: from the labels, or else from the widest and narrowest boxes."""
+    sizes = np.concatenate([shot.label.size_lwh for shot in shots])
+    if np.isfinite(sizes).all(axis=1).any():
+        return np.nanmedian(sizes, axis=0)
+    left, top, right, bottom = np.concatenate([shot.label.xyxy for shot in shots]).T
+    return np.r_[np.quantile((right - left) / (bottom - top), [0.9, 0.1]), 1]

@@ -1,0 +1,153 @@
+"""A model taken apart, so that categories can be added: extractor, bank, prior and card."""
+
+import base64
+import hashlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import onnx
+from onnx import helper
+
+from landprior_ros.arrays import Array
+from landprior_ros.errors import InputError
+from landprior_ros.fewshot.bank_graph import SCOPE, bank_graph
+from landprior_ros.fewshot.features.cnn import Cnn
+from landprior_ros.fewshot.features.hog import ROOT_MARGINS, Hog
+from landprior_ros.fewshot.features.hog_parts import PART_MARGINS, HogParts
+from landprior_ros.fewshot.features.hog_pyramid import hog_pyramid
+from landprior_ros.fewshot.features.interface import IMAGE, Features
+from landprior_ros.fewshot.priors.prior import Prior
+from landprior_ros.fewshot.weights import Weights
+from landprior_ros.files import read_bytes, staged
+from landprior_ros.model import archive
+from landprior_ros.model.builder import as_model, chain, ends
+from landprior_ros.model.card import (
+    DEFAULT_MAX_PIXELS,
+    METADATA_KEY,
+    Category,
+    DetectorCard,
+)
+from landprior_ros.model.session import MAX_MODEL_BYTES, find_model, open_bytes
+from landprior_ros.perception.names import canonical
+
+BANK_KEY, PRIOR_KEY = f"{METADATA_KEY}.bank", f"{METADATA_KEY}.prior"
+UNTAUGHT = ("hog", "hog_parts")  # extractors that need no training, as models with no category
+MAX_CATEGORIES = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    features: Features
+    card: DetectorCard
+    bank: tuple[Weights, ...] = ()  # in the order of the card's categories
+    prior: Prior | None = None
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for all models that see the same features, whatever they were taught."""
+        digest = hashlib.sha256(self.features.kind.encode())
+        if isinstance(self.features, Cnn):
+            for tensor in self.features.extractor.initializer:
+                digest.update(tensor.raw_data)
+        return digest.hexdigest()
+
+    def weights_of(self, name: str) -> Weights | None:
+        owners = zip(self.card.names, self.bank, strict=True)
+        return next((weights for own, weights in owners if canonical(own) == canonical(name)), None)
+
+    def with_category(self, category: Category, weights: Weights) -> "Model":
+        """A category of the same name, in any case, is replaced with all that it owned."""
+        entries = {
+            canonical(c.name): (c, w) for c, w in zip(self.card.categories, self.bank, strict=True)
+        }
+        entries[canonical(category.name)] = category, weights
+        if len(entries) > MAX_CATEGORIES:
+            raise InputError(f"a model holds at most {MAX_CATEGORIES} categories")
+        categories, bank = zip(*entries.values(), strict=True)
+        return replace(
+            self, card=self.card.model_copy(update={"categories": categories}), bank=bank
+        )
+
+    def with_prior(self, prior: Prior, origin: str = "the prior") -> "Model":
+        if prior.fingerprint != self.fingerprint:
+            raise InputError(
+                f"{origin} does not fit this model: it was learned on other features; "
+                "learn one for it with `landprior prior`"
+            )
+        return replace(self, prior=prior)
+
+    def crediting(self, data: str) -> "Model":
+        """With `data` added to what the card says that it learned from."""
+        credit, known = f"Taught from {data}.", self.card.training_data
+        update = {"training_data": known if credit in known else f"{known} {credit}".strip()}
+        return replace(self, card=self.card.model_copy(update=update))
+
+    def to_bytes(self) -> bytes:
+        arrays: dict[str, object] = {
+            "maps": [output.name for output in self.features.extractor.output]
+        }
+        arrays |= {"channels": self.features.channels} if isinstance(self.features, Cnn) else {}
+        weights = {
+            k: v for index, w in enumerate(self.bank) for k, v in w.arrays(str(index)).items()
+        }
+        packed = {BANK_KEY: archive.pack(arrays | weights)}
+        packed |= {PRIOR_KEY: self.prior.to_bytes()} if self.prior else {}
+        metadata = {key: base64.b64encode(data).decode() for key, data in packed.items()}
+        graph = chain(self.features.extractor, bank_graph(self.features, self.bank))
+        return as_model(graph, {METADATA_KEY: self.card.model_dump_json(), **metadata})
+
+    def save(self, path: Path) -> None:
+        with staged(path) as draft:
+            draft.write_bytes(self.to_bytes())
+
+
+def read_model(name: str | Path, threads: int | None = None) -> Model:
+    """A shipped model, a file, or one of the UNTAUGHT extractors."""
+    if (kind := str(name).casefold()) in UNTAUGHT:
+        pyramid = hog_pyramid(ROOT_MARGINS, PART_MARGINS if kind == "hog_parts" else None)
+        features = (HogParts if kind == "hog_parts" else Hog)(pyramid, threads)
+        return Model(features, DetectorCard(features=features.kind, max_pixels=DEFAULT_MAX_PIXELS))
+
+    path = find_model(name)
+    data = read_bytes(path, MAX_MODEL_BYTES)
+    card, stored = (
+        open_bytes(data, str(path), 1, "cpu").card_as(DetectorCard),
+        onnx.load_from_string(data),
+    )
+    packed = {entry.key: entry.value for entry in stored.metadata_props}
+    with archive.unpacked(
+        _decoded(packed, BANK_KEY), f"{path}: its stored templates are damaged"
+    ) as arrays:
+        bank = tuple(
+            Weights.from_arrays(arrays, str(index)) for index in range(len(card.categories))
+        )
+        extractor = _extractor(stored.graph, arrays["maps"].tolist())
+        stored_features = _features(card, extractor, arrays, threads)
+    prior = (
+        Prior.from_bytes(_decoded(packed, PRIOR_KEY), str(path)) if PRIOR_KEY in packed else None
+    )
+    return Model(stored_features, card, bank, prior)
+
+
+def _features(
+    card: DetectorCard, extractor: onnx.GraphProto, arrays: dict[str, Array], threads: int | None
+) -> Features:
+    if card.features == "cnn":
+        return Cnn(extractor, tuple(arrays["channels"].tolist()), threads)
+    return (HogParts if card.features == "hog_parts" else Hog)(extractor, threads)
+
+
+def _extractor(graph: onnx.GraphProto, maps: list[str]) -> onnx.GraphProto:
+    nodes, constants = (
+        [item for item in items if not item.name.startswith(f"{SCOPE}/")]
+        for items in (graph.node, graph.initializer)
+    )
+    outputs = [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in maps]
+    return helper.make_graph(nodes, "extractor", ends(IMAGE), outputs, constants)
+
+
+def _decoded(metadata: dict[str, str], key: str) -> bytes:
+    try:
+        return base64.b64decode(metadata.get(key, ""))
+    except ValueError:
+        return b""  # which is then reported as damaged

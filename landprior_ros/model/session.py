@@ -1,0 +1,129 @@
+"""Finding a model file and opening it in ONNX Runtime."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from landprior_ros.arrays import Array
+from landprior_ros.errors import InputError, missing_extra
+from landprior_ros.files import read_bytes
+from landprior_ros.model.card import Card, card_from
+
+try:
+    import onnxruntime
+except ModuleNotFoundError as error:
+    raise missing_extra("running a model", "cpu") from error
+
+SHIPPED = Path(__file__).parents[1] / "models"
+MAX_MODEL_BYTES = 1 << 30
+DEFAULT_THREADS = 4  # at most; the network is too small to gain from more
+MAX_THREADS = 256
+CPU, CUDA, TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
+PROVIDERS = {
+    "auto": [CUDA, CPU],
+    "cpu": [CPU],
+    "cuda": [CUDA, CPU],
+    "tensorrt": [TENSORRT, CUDA, CPU],
+}
+
+Session: TypeAlias = onnxruntime.InferenceSession
+Wanted = TypeVar("Wanted", bound=Card)
+
+
+@dataclass(frozen=True)
+class OpenModel:
+    origin: str  # for messages
+    card: Card
+    session: Session
+
+    @property
+    def provider(self) -> str:
+        return self.session.get_providers()[0]
+
+    def card_as(self, kind: type[Wanted]) -> Wanted:
+        if not isinstance(self.card, kind):
+            wanted = kind.model_fields["kind"].default
+            raise InputError(
+                f"{self.origin} is a {self.card.kind} model; this needs a {wanted} one"
+            )
+        return self.card
+
+    def run(self, outputs: Sequence[str], **inputs: Array) -> list[Array]:
+        try:
+            results = self.session.run(outputs, inputs)
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            raise InputError(f"{self.origin}: the model cannot run: {_gist(error)}") from error
+        whole = results[0].shape[-2] == len(self.card.categories)
+        if not (whole and all(np.isfinite(result).all() for result in results)):
+            raise InputError(f"{self.origin}: the model is damaged: its output makes no sense")
+        return results
+
+
+def find_model(model: str | Path) -> Path:
+    """The shipped model of that name, or else the file."""
+    shipped = {path.stem: path for path in SHIPPED.glob("*.onnx")}
+    path = shipped.get(str(model).casefold()) or Path(model).expanduser()
+    if not path.exists():
+        raise InputError(
+            f"{model}: no such model file; the shipped models are: {', '.join(shipped)}"
+        )
+    return path
+
+
+def open_model(model: str | Path, threads: int | None = None, device: str = "auto") -> OpenModel:
+    path = find_model(model)
+    return open_bytes(read_bytes(path, MAX_MODEL_BYTES), str(path), threads, device)
+
+
+def open_bytes(
+    data: bytes, origin: str, threads: int | None = None, device: str = "auto"
+) -> OpenModel:
+    session = open_session(data, origin, threads, device)
+    return OpenModel(
+        origin, card_from(session.get_modelmeta().custom_metadata_map, origin), session
+    )
+
+
+def open_session(data: bytes, origin: str, threads: int | None, device: str = "cpu") -> Session:
+    options, providers = _options(threads), _providers(device)
+    if providers != [CPU]:
+        from landprior_ros.model.float_twin import float_twin  # onnx is slow to import
+
+        data = float_twin(data)
+    try:
+        may_fall_back = device == "auto" and providers != [CPU]
+        session = Session(data, options, providers, enable_fallback=may_fall_back)
+    except Exception as error:  # as above
+        raise InputError(f"{origin}: cannot be loaded as an ONNX model: {_gist(error)}") from error
+    if device != "auto" and session.get_providers()[0] != providers[0]:
+        raise InputError(f"device {device} did not start; check its driver and libraries")
+    return session
+
+
+def _options(threads: int | None) -> onnxruntime.SessionOptions:
+    if threads is not None and not 1 <= threads <= MAX_THREADS:
+        raise InputError(f"threads is {threads}; give 1 to {MAX_THREADS}")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or min(DEFAULT_THREADS, os.cpu_count() or 1)
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # idle between frames
+    options.log_severity_level = 4  # errors are raised, so they need not be printed as well
+    return options
+
+
+def _providers(device: str) -> list[str]:
+    if device not in PROVIDERS:
+        raise InputError(f"device is {device!r}; choose from {', '.join(PROVIDERS)}")
+    available = [
+        name for name in PROVIDERS[device] if name in onnxruntime.get_available_providers()
+    ]
+    if device != "auto" and available[0] != PROVIDERS[device][0]:
+        raise InputError(f"device {device} needs onnxruntime-gpu in place of onnxruntime")
+    return available
+
+
+def _gist(error: Exception) -> str:
+    return " ".join(str(error).split(" : ")[-1].split())[:300]

@@ -1,0 +1,170 @@
+import json
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+from rosbags import rosbag1, rosbag2
+from rosbags.typesys import Stores, get_typestore
+
+from landprior_ros.io.labels.formats import read_dataset
+from landprior_ros.io.recordings.bag_writer import new_bag
+from landprior_ros.io.recordings.inputs import open_input
+from landprior_ros.io.recordings.run import Reading
+from landprior_ros.messages.camera_info import camera_info
+from landprior_ros.messages.common import header
+from landprior_ros.messages.images import image_message
+from landprior_ros.messages.without_ros import make, typestore
+from tests import rooms
+from tests.support import depth_message
+
+
+def records(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def greys(path):
+    return [int(image[0, 0, 0]) for _, image, _ in Reading(open_input(path))]
+
+
+def write_greys(path, levels, **compression):
+    with (
+        rosbag2.Writer(path, version=8, storage_plugin=rosbag2.StoragePlugin.MCAP)
+        if not compression
+        else _compressed(path, **compression) as writer
+    ):
+        topic = writer.add_connection("/image", "sensor_msgs/msg/Image", typestore=typestore())
+        for index, level in enumerate(levels, start=1):
+            message = image_message(
+                make, header(make, index * 10**8, "eye"), np.full((400, 500, 3), level, np.uint8)
+            )
+            writer.write(topic, index * 10**8, typestore().serialize_cdr(message, topic.msgtype))
+    return path
+
+
+def _compressed(path, mode):
+    writer = rosbag2.Writer(path, version=8)
+    writer.set_compression(rosbag2.CompressionMode[mode], rosbag2.CompressionFormat.ZSTD)
+    return writer
+
+
+@pytest.mark.parametrize("mode", ["FILE", "MESSAGE"])
+def test_a_compressed_bag_is_read(tmp_path, mode):
+    assert greys(write_greys(tmp_path / "bag", range(3), mode=mode)) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("metadata", [True, False])
+def test_an_mcap_that_is_cut_short_is_read_as_far_as_it_goes(tmp_path, metadata):
+    bag = write_greys(tmp_path / "bag", range(10))
+    [file] = bag.glob("*.mcap")
+    file.rename(file := bag / "bag_0.mcap")
+    file.write_bytes(file.read_bytes()[: file.stat().st_size * 2 // 3])
+    if not metadata:
+        (bag / "metadata.yaml").unlink()
+    assert greys(bag) == greys(file) == list(range(6))
+
+
+def test_a_split_recording_is_read_in_order_to_its_broken_end(tmp_path):
+    (tmp_path / "drive").mkdir()
+    for part in range(11):
+        [file] = write_greys(tmp_path / f"part{part}", [2 * part, 2 * part + 1]).glob("*.mcap")
+        shutil.move(file, tmp_path / f"drive/drive_{part}.mcap")
+    (tmp_path / "drive/drive_11.mcap").touch()
+    assert greys(tmp_path / "drive") == list(range(22))
+
+
+def test_a_compressed_ros_1_bag_is_read_with_its_calibration(tmp_path):
+    store, writer = get_typestore(Stores.ROS1_NOETIC), rosbag1.Writer(tmp_path / "old.bag")
+    writer.set_compression(writer.CompressionFormat.BZ2)
+    kinds, k = (
+        {name.split("/")[-1]: kind for name, kind in store.types.items()},
+        rooms.CAMERA.matrix,
+    )
+    stamped = kinds["Header"](0, store.types["builtin_interfaces/msg/Time"](5, 0), "eye")
+    roi, p = kinds["RegionOfInterest"](0, 0, 0, 0, False), np.c_[k, np.zeros(3)].ravel()
+    messages = {
+        "/camera/image_raw": kinds["Image"](
+            stamped, 480, 640, "mono8", 0, 640, np.full(640 * 480, 9, np.uint8)
+        ),
+        "/camera/camera_info": kinds["CameraInfo"](
+            stamped, 480, 640, "plumb_bob", np.zeros(5), k.ravel(), np.eye(3).ravel(), p, 0, 0, roi
+        ),
+    }
+    with writer:
+        for topic, message in messages.items():
+            connection = writer.add_connection(topic, message.__msgtype__, typestore=store)
+            writer.write(connection, 5 * 10**9, store.serialize_ros1(message, message.__msgtype__))
+    [(frame, image, camera)] = Reading(open_input(tmp_path / "old.bag"))
+    assert (frame.stamp_ns, image[0, 0, 0], camera.matrix.tolist()) == (5 * 10**9, 9, k.tolist())
+
+
+def test_a_bags_depth_places_switches_even_if_it_is_recorded_late(landprior, tmp_path):
+    walls = [rooms.wall(distance=distance) for distance in (1.5, 2.0, 2.5)]
+    with new_bag(tmp_path / "room.mcap") as bag:
+        for index, wall in enumerate(walls, start=1):
+            stamped = header(make, stamp := index * 10**8, "eye")
+            bag.write(
+                "/color/camera_info", stamp, camera_info(make, stamped, rooms.CAMERA, rooms.SIZE)
+            )
+            bag.write("/color/image_raw", stamp, image_message(make, stamped, wall.image))
+            if index != 2:
+                bag.write(
+                    "/aligned/image_raw",
+                    stamp + 15 * 10**7,
+                    depth_message(make, wall.depth, "16UC1", stamp + 10**6),
+                )
+    landprior(
+        "run", tmp_path / "room.mcap", "--model", "light_switches", "--out", tmp_path / "a.jsonl"
+    )
+    first, second, third = (record["landmarks"][0] for record in records(tmp_path / "a.jsonl"))
+    assert first["xyz"] == pytest.approx(walls[0].xyz, abs=0.01)
+    assert third["xyz"] == pytest.approx(walls[2].xyz, abs=0.01)
+    assert first["normal"] == pytest.approx(walls[0].normal, abs=0.02)
+    assert "xyz" not in second
+
+
+def test_frames_are_spread_by_change_and_prelabelled_for_correction(landprior, streets, tmp_path):
+    images = [streets[0].image()] * 20 + [sample.image() for sample in streets[1:9]]
+    with new_bag(tmp_path / "my drive.mcap") as bag:
+        for index, image in enumerate(images, start=1):
+            bag.write("/image", index, image_message(make, header(make, index, "eye"), image))
+    words = ["frames", tmp_path / "my drive.mcap", "--count", 4, "--out", tmp_path / "picked"]
+    landprior(*words)
+    numbers = sorted(int(path.stem[-6:]) for path in (tmp_path / "picked").glob("my drive_*.jpg"))
+    assert (len(numbers), numbers[1] >= 20) == (4, True)
+    assert "already exists" in landprior(*words, fails=True)
+
+    words = ["run", tmp_path / "picked", "--model", "door_handles", "--out"]
+    landprior(*words, tmp_path / "picked/labels.json"), landprior(*words, tmp_path / "a.jsonl")
+    for sample, record in zip(
+        read_dataset(tmp_path / "picked", "train"), records(tmp_path / "a.jsonl"), strict=True
+    ):
+        assert sample.labels.xyxy == pytest.approx(
+            np.array([d["xyxy"] for d in record["detections"]]), abs=0.02
+        )
+        expected = sorted(
+            (point["box_index"], *np.round(point["xy"])) for point in record["landmarks"]
+        )
+        assert np.c_[sample.keypoints.box_index, sample.keypoints.xy] == pytest.approx(
+            np.reshape(expected, (-1, 3)), abs=0.51
+        )
+    assert "never replaced" in landprior(*words, tmp_path / "picked/labels.json", fails=True)
+
+
+def test_a_depth_file_places_the_switch_of_one_photo(landprior, tmp_path):
+    wall = rooms.wall()
+    cv2.imwrite(str(tmp_path / "a.png"), wall.image)
+    cv2.imwrite(str(tmp_path / "depth.png"), (1000 * wall.depth).round().astype(np.uint16))
+    (tmp_path / "calib.txt").write_text("P2: 525 0 319.5 0 0 525 239.5 0 0 0 1 0")
+    options = [
+        "--depth",
+        tmp_path / "depth.png",
+        "--calib",
+        tmp_path / "calib.txt",
+        "--out",
+        tmp_path / "a.jsonl",
+    ]
+    landprior("run", tmp_path / "a.png", "--model", "light_switches", *options)
+    assert records(tmp_path / "a.jsonl")[0]["landmarks"][0]["xyz"] == pytest.approx(
+        wall.xyz, abs=0.01
+    )
