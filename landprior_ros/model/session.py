@@ -9,6 +9,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from landprior_ros.arrays import Array
+from landprior_ros.cores import usable_cores
 from landprior_ros.errors import InputError, missing_extra
 from landprior_ros.files import read_bytes
 from landprior_ros.model.card import Card, card_from
@@ -66,8 +67,9 @@ class OpenModel:
 def find_model(model: str | Path) -> Path:
     """The shipped model of that name, or else the file."""
     shipped = {path.stem: path for path in SHIPPED.glob("*.onnx")}
-    path = shipped.get(str(model).casefold()) or Path(model).expanduser()
-    if not path.exists():
+    # Unlike Path's, these do not raise on `~nobody`, a name too long, or a forbidden folder.
+    path = shipped.get(str(model).casefold()) or Path(os.path.expanduser(model))  # noqa: PTH111
+    if not os.path.isfile(path):  # noqa: PTH113
         raise InputError(
             f"{model}: no such model file; the shipped models are: {', '.join(shipped)}"
         )
@@ -108,7 +110,7 @@ def _options(threads: int | None) -> onnxruntime.SessionOptions:
     if threads is not None and not 1 <= threads <= MAX_THREADS:
         raise InputError(f"threads is {threads}; give 1 to {MAX_THREADS}")
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads or min(DEFAULT_THREADS, os.cpu_count() or 1)
+    options.intra_op_num_threads = threads or min(DEFAULT_THREADS, usable_cores())
     options.add_session_config_entry("session.force_spinning_stop", "1")  # idle between frames
     options.log_severity_level = 4  # errors are raised, so they need not be printed as well
     return options

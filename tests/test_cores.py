@@ -1,0 +1,35 @@
+import math
+
+import pytest
+
+from landprior_ros import cores
+
+V1 = "4:memory:/other\n2:cpu,cpuacct:/docker/abc\n0::/\n"
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "expected"),
+    [
+        ("0::/\n", {"cpu.max": "150000 100000\n"}, 1.5),
+        ("0::/\n", {"cpu.max": "max 100000\n"}, math.inf),
+        (
+            "0::/robot.slice/cars.service\n",
+            {"robot.slice/cpu.max": "50000 100000", "robot.slice/cars.service/cpu.max": "max 1"},
+            0.5,
+        ),
+        (V1, {"cpu/cpu.cfs_quota_us": "200000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 2),
+        (V1, {"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, math.inf),
+    ],
+)
+def test_the_quota_is_the_least_on_the_way_to_the_root(tmp_path, membership, files, expected):
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert cores.cpu_quota(membership, tmp_path) == expected
+
+
+@pytest.mark.parametrize(("quota", "expected"), [(math.inf, 3), (2.5, 2), (0.5, 1)])
+def test_cores_are_the_mask_cut_to_the_quota(monkeypatch, quota, expected):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 4, 5})
+    monkeypatch.setattr(cores, "cpu_quota", lambda *_: quota)
+    assert cores.usable_cores() == expected
