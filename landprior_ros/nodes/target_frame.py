@@ -7,7 +7,7 @@ from tf2_ros import Buffer, TransformException, TransformListener
 
 from landprior_ros.errors import InputError
 from landprior_ros.messages.common import LIVE_NS, Message, stamp_of
-from landprior_ros.messages.transforms import Mount
+from landprior_ros.messages.transforms import Transform
 
 PATIENCE = Duration(seconds=0.1)
 
@@ -17,7 +17,7 @@ class TargetFrame:
         self._name, self._buffer = name.lstrip("/"), Buffer()
         self._listener = TransformListener(self._buffer, node)
 
-    def mount_of(self, header: Message) -> Mount:
+    def mount_of(self, header: Message) -> Transform:
         source = header.frame_id.lstrip("/")
         missing = f"no TF from {source[:80]!r} to {self._name!r}"
         try:
@@ -27,7 +27,7 @@ class TargetFrame:
         try:
             at = Time.from_msg(header.stamp)
             patience = PATIENCE if 0 < at.nanoseconds - stamp_of(latest) < LIVE_NS else Duration()
-            return Mount.of(self._buffer.lookup_transform(self._name, source, at, patience))
+            return Transform.of(self._buffer.lookup_transform(self._name, source, at, patience))
         except (TransformException, ValueError) as error:
             raise InputError(f"{missing} at the images' stamps; do both use one clock?") from error
 

@@ -5,7 +5,7 @@ import pytest
 
 from landprior_ros.io.labels.formats import read_dataset
 from landprior_ros.io.recordings.inputs import open_input
-from landprior_ros.messages.transforms import Mount
+from landprior_ros.messages.transforms import Transform
 
 
 def test_scores_equal_the_official_devkits(landprior, real_data):
@@ -35,6 +35,6 @@ def test_a_raw_drive_and_its_tracking_sequence_have_one_rig(real_data):
     assert raw.count == tracking.count == 51
     assert raw.frames[0].stamp_ns == 1_317_042_504_967_930_880
     for a, b in zip(raw.mounts, tracking.mounts, strict=True):
-        assert a == Mount(b.parent, b.child, pytest.approx(b.xyz), pytest.approx(b.xyzw))
+        assert a == Transform(b.parent, b.child, pytest.approx(b.xyz), pytest.approx(b.xyzw))
     # KITTI's drawing: the camera is 0.27 m ahead of the scanner, 0.06 m left and 0.08 m lower.
     assert raw.mounts[-1].xyz == pytest.approx((0.27, 0.06, -0.08), abs=0.01)

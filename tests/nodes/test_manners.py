@@ -18,7 +18,7 @@ from vision_msgs.msg import Detection2DArray, Detection3DArray
 from landprior_ros.io.recordings.rendered import MOUNT
 from landprior_ros.messages.common import numbers, stamp_of
 from landprior_ros.messages.images import converter
-from landprior_ros.messages.transforms import Mount, tf_message
+from landprior_ros.messages.transforms import Transform, tf_message
 from landprior_ros.nodes.messages import make
 from landprior_ros.perception import boxes
 from tests.nodes.harness import Camera, as_arrays, raw
@@ -176,7 +176,9 @@ def test_the_target_frame_uses_tf_at_the_stamp_also_after_time_jumps_back(ros, s
 
     def drive(stamp_ns):  # 10 m/s along x, known only before and after the stamp
         for at in (stamp_ns - 4 * 10**7, stamp_ns + 4 * 10**7):
-            tf.publish(tf_message(make, at, [Mount("map", "eye", (at / 1e8, 0, 1.65), MOUNT.xyzw)]))
+            tf.publish(
+                tf_message(make, at, [Transform("map", "eye", (at / 1e8, 0, 1.65), MOUNT.xyzw)])
+            )
 
     seen = set()
     for camera.stamp in (500 * 10**9, 20 * 10**9):

@@ -16,7 +16,7 @@ from landprior_ros.messages.camera_info import CAMERA_INFO, camera_from, in_lowe
 from landprior_ros.messages.common import NANOSECONDS, Message, beside, nearest_to, stamp_of
 from landprior_ros.messages.depth import SLOP_NS, is_depth, to_metres
 from landprior_ros.messages.images import IMAGE_TYPES, to_bgr
-from landprior_ros.messages.transforms import Mount
+from landprior_ros.messages.transforms import Transform
 from landprior_ros.perception.camera import Camera
 
 RATE_FRAMES = 6  # the first ones, which the rate is taken from
@@ -46,7 +46,9 @@ def open_bag(path: Path, topic: str | None = None, depth: str | None = None) -> 
     infos = [name for name, own in bag.topics.items() if own.kind == CAMERA_INFO]
     info_topic = infos[0] if len(infos) == len(colours) == 1 else beside(topic, "camera_info")
     mounts = {
-        t.child_frame_id: Mount.of(t) for _, tf in bag.messages("/tf_static") for t in tf.transforms
+        t.child_frame_id: Transform.of(t)
+        for _, tf in bag.messages("/tf_static")
+        for t in tf.transforms
     }
     gaps = np.diff([stamp_of(message) for _, message in islice(bag.messages(topic), RATE_FRAMES)])
     rate = NANOSECONDS / np.median(gaps) if len(gaps) and np.median(gaps) > 1e6 else DEFAULT_RATE

@@ -11,7 +11,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from landprior_ros.errors import InputError
 from landprior_ros.files import staged
 from landprior_ros.messages.common import Message
-from landprior_ros.messages.transforms import Mount, tf_message
+from landprior_ros.messages.transforms import Transform, tf_message
 from landprior_ros.messages.without_ros import make, typestore
 
 METADATA_VERSION: Final = 8  # Humble cannot read the QoS of version 9
@@ -31,7 +31,7 @@ _LATCHED = interfaces.Qos(
 
 
 class Bag:
-    def __init__(self, writer: Writer, mounts: Sequence[Mount]) -> None:
+    def __init__(self, writer: Writer, mounts: Sequence[Transform]) -> None:
         self._writer, self._unwritten_mounts = writer, mounts
         self._topics: dict[str, interfaces.Connection] = {}
 
@@ -48,7 +48,7 @@ class Bag:
 
 
 @contextmanager
-def new_bag(path: Path, mounts: Sequence[Mount] = ()) -> Iterator[Bag]:
+def new_bag(path: Path, mounts: Sequence[Transform] = ()) -> Iterator[Bag]:
     """One MCAP file if `path` ends in `.mcap`; otherwise a folder with SQLite, for any distro."""
     single_file = path.suffix.lower() == ".mcap"
     if not single_file and path.exists() and (path.is_file() or any(path.iterdir())):

@@ -17,13 +17,13 @@ from landprior_ros.io.labels.kitti_calibration import (
 )
 from landprior_ros.io.recordings.pictures import read_with
 from landprior_ros.io.recordings.stream import Frame, Stream, stamp_at
-from landprior_ros.messages.transforms import Mount
+from landprior_ros.messages.transforms import Transform
 from landprior_ros.perception.camera import Camera
 from landprior_ros.perception.images import IMAGE_SUFFIXES
 
 CAMERA_FRAME = "camera_color_left"  # optical axes; the names are kitti2bag's
 # On the ground under the middle of the 2.71 m wheelbase, from KITTI's drawing of the vehicle.
-IMU_MOUNT = Mount("base_link", "imu_link", (-1.405, 0.32, 0.93), (0, 0, 0, 1))
+IMU_MOUNT = Transform("base_link", "imu_link", (-1.405, 0.32, 0.93), (0, 0, 0, 1))
 
 
 def find_drives(folder: Path) -> list[Path]:
@@ -75,7 +75,7 @@ def _read_stamps(path: Path, frames: Sequence[Path]) -> list[int]:
     return stamps
 
 
-def _raw_rig(drive: Path) -> tuple[Camera | None, list[Mount]]:
+def _raw_rig(drive: Path) -> tuple[Camera | None, list[Transform]]:
     """The calibration is the day's, in the folder above the drive, and a separate download."""
     day = drive if (drive / "calib_cam_to_cam.txt").exists() else drive.parent
     cameras, scanner, imu = (
@@ -90,7 +90,7 @@ def _raw_rig(drive: Path) -> tuple[Camera | None, list[Mount]]:
     return camera, _mounts(camera, read_matrix(cameras, ("R_rect_00",), (3, 3)), *rigid)
 
 
-def _tracking_rig(sequence: Path) -> tuple[Camera | None, list[Mount]]:
+def _tracking_rig(sequence: Path) -> tuple[Camera | None, list[Transform]]:
     path = sequence.parents[1] / "calib" / f"{sequence.name}.txt"
     if not path.exists():
         return None, []
@@ -105,7 +105,7 @@ def _tracking_rig(sequence: Path) -> tuple[Camera | None, list[Mount]]:
 
 def _mounts(
     camera: Camera, rectification: Array, imu_to_velo: Array, velo_to_reference: Array
-) -> list[Mount]:
+) -> list[Transform]:
     velo_to_camera = scanner_to_camera(camera, rectification, velo_to_reference)
     return [
         IMU_MOUNT,
@@ -114,11 +114,11 @@ def _mounts(
     ]
 
 
-def _inverse(parent: str, child: str, parent_to_child: Array) -> Mount:
+def _inverse(parent: str, child: str, parent_to_child: Array) -> Transform:
     """KITTI's 3×4 matrices take points into the child's frame; TF goes the other way."""
     from scipy.spatial.transform import Rotation  # slow to import, and most inputs never need it
 
     rotation = Rotation.from_matrix(parent_to_child[:, :3].T)
-    return Mount(
+    return Transform(
         parent, child, tuple(-rotation.apply(parent_to_child[:, 3])), tuple(rotation.as_quat())
     )

@@ -4,13 +4,13 @@ from functools import partial
 
 from landprior_ros.arrays import Image
 from landprior_ros.io.recordings.stream import CAMERA_FRAME, Frame, Stream, stamp_at
-from landprior_ros.messages.transforms import Mount
+from landprior_ros.messages.transforms import Transform
 from landprior_ros.perception.camera import Camera
 from landprior_ros.synthetic.street import CAMERA, CAMERA_HEIGHT, Street
 
 RENDERED = "rendered"  # its name as an input
 SEED, FRAMES, METRES_PER_FRAME = 0, 40, 0.6
-MOUNT = Mount("base_link", CAMERA_FRAME, (0, 0, CAMERA_HEIGHT), (-0.5, 0.5, -0.5, 0.5))
+MOUNT = Transform("base_link", CAMERA_FRAME, (0, 0, CAMERA_HEIGHT), (-0.5, 0.5, -0.5, 0.5))
 
 
 def open_rendered() -> Stream:

@@ -7,7 +7,7 @@ from functools import cache
 
 from landprior_ros.arrays import Array, Image
 from landprior_ros.messages.common import NANOSECONDS
-from landprior_ros.messages.transforms import Mount
+from landprior_ros.messages.transforms import Transform
 from landprior_ros.perception.camera import Camera
 
 DEFAULT_RATE = 10.0  # Hz, for inputs that have no clock
@@ -29,7 +29,7 @@ class Stream:
     frames: Iterable[Frame]
     count: int | None
     rate: float = DEFAULT_RATE
-    mounts: Sequence[Mount] = ()
+    mounts: Sequence[Transform] = ()
     continuous: bool = True  # each frame follows the last, so that objects can be tracked
     name: str = ""
 
