@@ -2,17 +2,37 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from landprior_ros.errors import InputError
 
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from landprior_ros.perception.camera import Camera
     from landprior_ros.perception.detector import Detector
+    from landprior_ros.perception.frame import Frame
     from landprior_ros.perception.locator import Locator
+    from landprior_ros.perception.pipeline import Pipeline, Result
+    from landprior_ros.perception.viewpoint import up_from
 
-__all__ = ["InputError", "load"]
+__all__ = ["Camera", "Frame", "InputError", "Pipeline", "Result", "load", "up_from"]
+
+_MODULES = {
+    "Camera": "camera",
+    "Frame": "frame",
+    "Pipeline": "pipeline",
+    "Result": "pipeline",
+    "up_from": "viewpoint",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, so that `landprior --help` does not wait for NumPy and OpenCV."""
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.perception.{_MODULES[name]}"), name)
 
 
 def load(

@@ -1,10 +1,26 @@
 """Axis-aligned boxes, as N×4 arrays of left, top, right, bottom."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from landprior_ros.arrays import Array
+from landprior_ros.errors import InputError
 
 TINY = 1e-12
+MAX_BOXES = 1000
+
+
+def checked(given: ArrayLike) -> Array:
+    """A user's boxes as an N×4 array."""
+    try:
+        xyxy = np.atleast_2d(np.asarray(given, float)) if np.size(given) else np.zeros((0, 4))
+    except (TypeError, ValueError) as error:
+        raise InputError("boxes must be an N×4 array of numbers, such as `cars.xyxy`") from error
+    if xyxy.shape[1:] != (4,) or not np.isfinite(xyxy).all() or (xyxy[:, 2:] < xyxy[:, :2]).any():
+        raise InputError("boxes must be N×4 finite numbers: left, top, right, bottom")
+    if len(xyxy) > MAX_BOXES:
+        raise InputError(f"{len(xyxy)} boxes are more than the limit of {MAX_BOXES}")
+    return xyxy
 
 
 def centres(xyxy: Array) -> Array:

@@ -8,11 +8,12 @@ import numpy as np
 from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
 from landprior_ros.perception.detections import Rows
-from landprior_ros.perception.viewpoint import bearing, wrap
+from landprior_ros.perception.viewpoint import bearing, level_axes, wrap
 
 # Calibrations put (0, 0) at the middle of the top-left pixel; we put it at the corner.
 HALF_PIXEL = 0.5
 NO_MOTION = np.zeros(3)
+STEEP = np.tan(np.radians(30))  # from higher up, an object shows its top rather than its height
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,20 +62,26 @@ class Camera:
         return pixels.reshape(-1, 2) + HALF_PIXEL
 
     def locate(self, objects: Rows) -> Rows:
-        """Add the place and heading in 3D to objects as a detector sees them."""
-        half_metre = objects.pixels_per_metre[:, None] * [0, 0.5]
-        metre = self.rays(objects.centre_xy + half_metre) - self.rays(
-            objects.centre_xy - half_metre
-        )
-        rays = self.rays(objects.centre_xy)
+        """Add the place and heading in 3D to objects as a detector sees them, upright."""
+        up = objects.up
+        half_metre = objects.pixels_per_metre[:, None] / 2 * level_axes(up)[:, 1::-1, 0] * [-1, 1]
+        pixels = objects.centre_xy + np.array([0, -1, 1])[:, None, None] * half_metre
         with np.errstate(divide="ignore", invalid="ignore"):  # where a lens model has no inverse
-            centres = rays / np.linalg.norm(metre, axis=1, keepdims=True)
-        return replace(objects, centre_xyz=centres, rotation_y=wrap(objects.alpha + bearing(rays)))
+            rays = self.rays(pixels.reshape(-1, 2)).reshape(3, -1, 3)
+            # The metre stands in an upright plane, which leans back for an object far below.
+            rise = (rays[0] * up).sum(axis=1, keepdims=True)
+            ahead = rays[0] - rise * up
+            lean = np.maximum(np.abs(rise) - STEEP * np.linalg.norm(ahead, axis=1)[:, None], 0)
+            normal = ahead + np.sign(rise) * lean * up
+            middle, top, bottom = rays / (rays * normal).sum(axis=-1, keepdims=True)
+            centres = middle / np.linalg.norm(bottom - top, axis=1, keepdims=True)
+        rotation_y = wrap(objects.alpha + bearing(rays[0], up))
+        return replace(objects, centre_xyz=centres, rotation_y=rotation_y)
 
     def observe(self, objects: Rows) -> Rows:
         """The inverse of `locate`: add how objects that are known in 3D appear."""
-        centres, half_metre = objects.centre_xyz, np.array([0, 0.5, 0])
-        metre = self.project(centres + half_metre) - self.project(centres - half_metre)
+        centres = objects.centre_xyz
+        metre = self.project(centres + objects.up / 2) - self.project(centres - objects.up / 2)
         scale = np.linalg.norm(metre, axis=1)
         return replace(objects, centre_xy=self.project(centres), pixels_per_metre=scale)
 

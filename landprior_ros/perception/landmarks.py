@@ -26,7 +26,8 @@ class Landmarks(Table):
 
     def mapped(self: Points, affine: Array) -> Points:
         """The points after their image goes through a 2×3 matrix, or each through its own."""
-        linear, shift = affine[..., :2], affine[..., 2]
+        linear = affine[..., :2]
+        shift = affine[..., 2]
         transposed = linear.swapaxes(-1, -2)
         return replace(
             self,

@@ -10,7 +10,6 @@ from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.landmarks import Landmarks
 from landprior_ros.perception.locator import Locator
 from landprior_ros.perception.surfaces import on_surfaces
-from landprior_ros.perception.viewpoint import body_axes
 
 END_ON = np.radians(10)  # a vehicle seen within this of its axis shows neither side
 RANGE_ERROR = 0.06  # of a 3D box's distance
@@ -46,7 +45,8 @@ def placed(
 
 def on_sides(found: Landmarks, owners: Detections, camera: Camera) -> Landmarks:
     """Where each point's ray meets the near side of its owner's box, or else comes closest."""
-    axes, half = body_axes(owners.rotation_y), owners.size_lwh / 2
+    axes = np.where(owners.has_cuboid[:, None, None], owners.axes, np.nan)
+    half = owners.size_lwh / 2
     rays = camera.rays(found.xy)
     # In each body's own frame: forward, left, up.
     eye, ray = (np.einsum("ni,nij->nj", v, axes) for v in (-owners.centre_xyz, rays))
@@ -64,7 +64,8 @@ def on_sides(found: Landmarks, owners: Detections, camera: Camera) -> Landmarks:
     xyz = owners.centre_xyz + np.einsum("nij,nj->ni", axes, own)
 
     distance = np.linalg.norm(xyz, axis=1)
-    direction, metres_per_pixel = xyz / distance[:, None], xyz[:, 2] / camera.matrix[0, 0]
+    direction = xyz / distance[:, None]
+    metres_per_pixel = xyz[:, 2] / camera.matrix[0, 0]
     along_ray = (RANGE_ERROR * distance) ** 2 + sliding**2
     covariance = along_ray[:, None, None] * direction[:, :, None] * direction[:, None]
     covariance[:, :2, :2] += found.covariance * metres_per_pixel[:, None, None] ** 2

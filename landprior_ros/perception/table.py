@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from landprior_ros.arrays import Array
 from landprior_ros.perception.names import canonical
@@ -14,9 +15,9 @@ Self = TypeVar("Self", bound="Table")
 NONE = -1  # in a column of indices or ids
 
 
-def column(*shape: int, default: float = np.nan) -> Any:
+def column(*shape: int, default: ArrayLike = np.nan) -> Any:
     """One entry of `shape` per row, typed like `default`, which fills in if none is given."""
-    return field(default=None, metadata={"shape": shape, "default": default})
+    return field(default=None, metadata={"shape": shape, "default": np.asarray(default)})
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +27,11 @@ class Table:
     def __post_init__(self) -> None:
         object.__setattr__(self, "category", np.asarray(self.category, dtype=str))
         for spec in fields(self)[1:]:
-            shape, default = (len(self), *spec.metadata["shape"]), spec.metadata["default"]
+            shape = (len(self), *spec.metadata["shape"])
+            default = spec.metadata["default"]
             given = getattr(self, spec.name)
             values = np.full(shape, default) if given is None else given
-            object.__setattr__(self, spec.name, np.asarray(values, type(default)).reshape(shape))
+            object.__setattr__(self, spec.name, np.asarray(values, default.dtype).reshape(shape))
 
     def __len__(self) -> int:
         return len(self.category)

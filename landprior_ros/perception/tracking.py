@@ -63,6 +63,9 @@ class Tracker:
         self._tracks: list[Track] = []
         self._last: tuple[float, tuple[int, ...]] = (-np.inf, ())
 
+    def reset(self) -> None:
+        self._tracks = []
+
     def __call__(self, found: Detections, image: Image, seconds: float) -> Detections:
         """Tracks end when time jumps back or the image's size changes."""
         if not self.enabled:

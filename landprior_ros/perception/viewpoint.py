@@ -6,6 +6,7 @@ from landprior_ros.arrays import Array
 from landprior_ros.model.card import VIEWS
 
 VIEW_WIDTH = 2 * np.pi / len(VIEWS)
+LEVEL = np.array([0.0, -1.0, 0.0])  # up, in the optical frame of a level camera
 
 
 def wrap(angle: Array) -> Array:
@@ -30,21 +31,46 @@ def orientation_similarity(a: Array, b: Array) -> Array:
     return np.nan_to_num((1 + np.cos(a - b)) / 2)
 
 
-def bearing(xyz: Array) -> Array:
-    """How far right of the optical axis a point or ray lies: rotation_y - alpha."""
+def up_from(pitch: float, roll: float) -> Array:
+    """Up in the optical frame, from a `camera_link`'s angles in radians, as in a URDF.
+
+    A positive pitch looks down, and a positive roll lowers the camera's right side.
+    """
+    return np.array([-np.sin(roll) * np.cos(pitch), -np.cos(roll) * np.cos(pitch), -np.sin(pitch)])
+
+
+def level_axes(up: Array) -> Array:
+    """…×3×3 rotations to the optical frame, from that of a level camera facing the same way."""
+    x, y, z = np.moveaxis(up, -1, 0)
+    sideways = np.hypot(x, y)
+    # A camera that looks straight up or down faces no way, so any serves.
+    vertical = sideways < 1e-6
+    cos = np.where(vertical, 1, -y / np.maximum(sideways, 1e-6))
+    sin = np.where(vertical, 0, x / np.maximum(sideways, 1e-6))
+    rows = [[cos, -x, -z * sin], [sin, -y, z * cos], [0 * x, -z, sideways]]
+    return np.moveaxis(np.array(rows), (0, 1), (-2, -1))
+
+
+def bearing(xyz: Array, up: Array | None = None) -> Array:
+    """How far right of the optical axis a point or ray lies, from above: rotation_y - alpha."""
+    if up is not None:
+        xyz = (xyz[..., None, :] @ level_axes(up))[..., 0, :]
     return np.arctan2(xyz[..., 0], xyz[..., 2])
 
 
 def body_axes(rotation_y: Array) -> Array:
-    """N×3×3 rotations from a body (x forward, y left, z up) to the camera's optical frame."""
-    cos, sin, zero = np.cos(rotation_y), np.sin(rotation_y), np.zeros_like(rotation_y)
+    """N×3×3 rotations from a body (x forward, y left, z up) to a level optical frame."""
+    cos = np.cos(rotation_y)
+    sin = np.sin(rotation_y)
+    zero = np.zeros_like(rotation_y)
     rows = [[cos, sin, zero], [zero, zero, zero - 1], [-sin, cos, zero]]
     return np.moveaxis(np.array(rows), (0, 1), (-2, -1))
 
 
 def to_quaternion(rotation_y: Array) -> Array:
     """`body_axes` as x, y, z, w: a quarter turn about x, then `rotation_y` about y."""
-    cos, sin = np.cos(rotation_y / 2), np.sin(rotation_y / 2)
+    cos = np.cos(rotation_y / 2)
+    sin = np.sin(rotation_y / 2)
     return np.stack([cos, sin, -sin, cos], axis=-1) / np.sqrt(2)
 
 
@@ -52,3 +78,9 @@ def from_quaternion(xyzw: Array) -> Array:
     """The rotation_y of a body, from where its x axis points."""
     x, y, z, w = np.moveaxis(xyzw, -1, 0)
     return np.arctan2(2 * (w * y - x * z), w * w + x * x - y * y - z * z)
+
+
+def heading_and_up(axes: Array) -> tuple[Array, Array]:
+    """The `rotation_y` and `up` of bodies, from their N×3×3 rotations to the optical frame."""
+    up = axes[..., 2]
+    return wrap(bearing(axes[..., 0], up) - np.pi / 2), up
