@@ -1,12 +1,26 @@
-"""Transforms as TF, and 3D results in other frames."""
+"""TF: its messages, and what a frame needs of it, for live nodes and bags alike."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
+from landprior_ros.arrays import Array
+from landprior_ros.errors import InputError
 from landprior_ros.messages.common import Make, Message, geometry, header, numbers, stamp_of
 from landprior_ros.messages.detections import pose
+
+# REP 105's names. Both have z up.
+FIXED_FRAME = "odom"
+BASE_FRAME = "base_link"
+# Between the stamps of an image and its scan: half a turn of a 10 Hz LiDAR, or a turn and a half
+# where TF tells how the robot moved meanwhile.
+SCAN_SLOP_NS = 50_000_000
+COMPENSATED_SLOP_NS = 150_000_000
+
+# From a parent, a child and a stamp, the 4×4 matrix that takes the child's points to the parent.
+Lookup = Callable[[str, str, int], Array | None]
 
 
 class Transform(NamedTuple):
@@ -20,9 +34,53 @@ class Transform(NamedTuple):
     @classmethod
     def of(cls, stamped: Message) -> "Transform":
         """From a TransformStamped."""
-        motion = stamped.transform
-        xyz, xyzw = numbers(motion.translation, "xyz"), numbers(motion.rotation, "xyzw")
+        xyz = numbers(stamped.transform.translation, "xyz")
+        xyzw = numbers(stamped.transform.rotation, "xyzw")
         return cls(stamped.header.frame_id, stamped.child_frame_id, xyz, xyzw)
+
+    @classmethod
+    def from_matrix(cls, parent: str, child: str, matrix: Array) -> "Transform":
+        xyzw = Rotation.from_matrix(matrix[:3, :3]).as_quat()
+        return cls(parent, child, tuple(matrix[:3, 3]), tuple(xyzw))
+
+    @property
+    def matrix(self) -> Array:
+        """4×4, from the child's points to the parent's."""
+        matrix = np.eye(4)
+        matrix[:3, :3] = Rotation.from_quat(self.xyzw).as_matrix()
+        matrix[:3, 3] = self.xyz
+        return matrix
+
+
+def pose_and_up(
+    lookup: Lookup, camera: str, stamp_ns: int, fixed: str = FIXED_FRAME, base: str = BASE_FRAME
+) -> tuple[Array | None, Array | None]:
+    """A `Frame`'s. Without a pose in the fixed frame, the robot's base is taken to be level."""
+    in_fixed = lookup(fixed, camera, stamp_ns)
+    in_level = lookup(base, camera, stamp_ns) if in_fixed is None else in_fixed
+    return in_fixed, None if in_level is None else in_level[2, :3]
+
+
+def scan_to_camera(
+    lookup: Lookup, scan: str, scan_ns: int, camera: str, stamp_ns: int, fixed: str = FIXED_FRAME
+) -> Array:
+    """The 4×4 matrix from the frame `scan` at its own stamp, to `camera` at the image's."""
+    apart_ns = abs(scan_ns - stamp_ns)
+    if 0 < apart_ns <= COMPENSATED_SLOP_NS:
+        then = lookup(fixed, scan, scan_ns)
+        now = lookup(fixed, camera, stamp_ns)
+        if then is not None and now is not None:
+            return np.linalg.solve(now, then)
+    if apart_ns > SCAN_SLOP_NS:
+        raise InputError(
+            f"no scan is within {SCAN_SLOP_NS // 10**6} ms of its image, "
+            f"or within {COMPENSATED_SLOP_NS // 10**6} ms with TF to {fixed!r}"
+        )
+    if scan.lstrip("/") == camera.lstrip("/"):
+        return np.eye(4)
+    if (matrix := lookup(camera, scan, stamp_ns)) is None:
+        raise InputError(f"no TF from {scan[:80]!r} to {camera[:80]!r}")
+    return matrix
 
 
 def tf_message(make: Make, stamp_ns: int, transforms: Iterable[Transform]) -> Message:
@@ -44,8 +102,6 @@ def tf_message(make: Make, stamp_ns: int, transforms: Iterable[Transform]) -> Me
 
 def move_into(make: Make, solid: Message, transform: Transform) -> None:
     """Change a Detection3DArray from the transform's child frame to its parent."""
-    from scipy.spatial.transform import Rotation  # slow to import, and most nodes never need it
-
     turn = Rotation.from_quat(transform.xyzw)
     both = np.kron(np.eye(2), turn.as_matrix())
     solid.header = header(make, stamp_of(solid), transform.parent)
