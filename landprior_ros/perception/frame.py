@@ -1,6 +1,8 @@
 """What the pipeline is given: an image, and whatever else is known of that moment."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,19 +14,33 @@ from landprior_ros.perception.images import check_image
 from landprior_ros.perception.viewpoint import LEVEL
 
 MAX_POINTS = 10_000_000
+SAME_SHAPE = 0.02  # of the ratio of width to height
+
+
+class Scan(NamedTuple):
+    """Points that were not taken together with the image."""
+
+    xyz: Array  # N×3, where they are from the camera at the image's stamp
+    age: float = 0.0  # seconds before the image, in which other things may have moved
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """Metres are in the camera's optical frame: x right, y down, z forward."""
+    """Metres are in the camera's optical frame: x right, y down, z forward.
+
+    `depth` and `points` may be functions, which are called after detection and only if there is a
+    use for them. One that returns None or raises an InputError costs no detection.
+    """
 
     image: Image  # H×W×3 uint8, BGR
     stamp: float | None = None  # seconds; without one it is a still, in which nothing is tracked
     camera: Camera | None = None
     pose: Array | None = None  # 4×4, from the optical frame to a fixed one whose z is up
     up: Array | None = None  # the vertical; by default the pose's, or else a level camera's
-    depth: Array | None = None  # metres along z, aligned with the image; NaN where there is none
-    points: Array | None = None  # N×3, a scan; it may hold NaN, and points that are out of view
+    # Metres along z, aligned with the image; NaN where there is none.
+    depth: Array | Callable[[], Array | None] | None = None
+    # N×3, which may hold NaN, and points that are out of view.
+    points: Array | Scan | Callable[[], Array | Scan | None] | None = None
     boxes: Array | None = None  # N×4 from another detector, to be named, placed and tracked
     detections: Detections | None = None  # finished ones, in which only landmarks are looked for
 
@@ -34,9 +50,20 @@ class Frame:
             raise InputError(f"the stamp is {self.stamp}; give seconds")
         if self.boxes is not None and self.detections is not None:
             raise InputError("give a frame boxes or detections, not both")
-        for name, checked in (("pose", _pose), ("up", _up), ("points", _points), ("depth", _depth)):
+        for name, checked in (("pose", _pose), ("up", _up)):
             if (given := getattr(self, name)) is not None:
-                object.__setattr__(self, name, checked(np.asarray(given)))
+                object.__setattr__(self, name, checked(np.asarray(given, float)))
+
+    def read_scan(self) -> Scan | None:
+        given = self.points() if callable(self.points) else self.points
+        if given is None:
+            return None
+        xyz, age = given if isinstance(given, Scan) else Scan(given)
+        return Scan(_points(np.asarray(xyz)), age)
+
+    def read_depth(self) -> Array | None:
+        given = self.depth() if callable(self.depth) else self.depth
+        return None if given is None else _depth(np.asarray(given), self.size)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -58,7 +85,7 @@ def _pose(pose: Array) -> Array:
     rigid = np.abs(rotation @ rotation.T - np.eye(3)).max() < 1e-2 and np.linalg.det(rotation) > 0
     if not rigid or np.abs(pose[3] - (0, 0, 0, 1)).max() > 1e-6:
         raise InputError("the pose must hold a rotation, a translation, and a last row of 0 0 0 1")
-    return pose.astype(float)
+    return pose
 
 
 def _up(up: Array) -> Array:
@@ -75,7 +102,12 @@ def _points(points: Array) -> Array:
     return points[:, :3]
 
 
-def _depth(depth: Array) -> Array:
+def _depth(depth: Array, size: tuple[int, int]) -> Array:
     if depth.ndim != 2 or not depth.size or depth.dtype.kind != "f":
         raise InputError(f"expected depth as H×W floats in metres, got {depth.dtype} {depth.shape}")
+    if abs(depth.shape[1] * size[1] / (depth.shape[0] * size[0]) - 1) > SAME_SHAPE:
+        raise InputError(
+            f"the depth is {depth.shape[1]}×{depth.shape[0]} and the image {size[0]}×{size[1]}; "
+            "give depth that is aligned with the image"
+        )
     return depth

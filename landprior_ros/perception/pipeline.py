@@ -20,6 +20,8 @@ from landprior_ros.perception.upright import UprightView
 
 Model = str | Path | Detector | Locator
 
+SKYWARD = np.sin(np.radians(45))
+
 
 @dataclass(frozen=True, eq=False)
 class Result:
@@ -60,6 +62,7 @@ class Pipeline:
 
     def process(self, frame: Frame) -> Result:
         problems: dict[str, str] = {}
+        frame = _plausible(frame, problems)
         given = frame.boxes is not None or frame.detections is not None
         view = UprightView(frame.image, frame.vertical, keep_boxes=given)
         if frame.detections is None:
@@ -120,8 +123,21 @@ class Pipeline:
             try:
                 if frame.depth is not None and not frame.camera:
                     raise InputError("depth needs a calibration")
-                found = placed(found, locator, objects, frame.size, frame.camera, frame.depth)
+                found = placed(found, locator, objects, frame.size, frame.camera, None)
+                depth = frame.read_depth()
+                found = placed(found, locator, objects, frame.size, frame.camera, depth)
             except InputError as error:
                 problems["depth"] = str(error)
             parts.append(found)
         return Landmarks.concatenate(parts)
+
+
+def _plausible(frame: Frame, problems: dict[str, str]) -> Frame:
+    """A `camera_link`, whose z is up, looks at the sky if it is taken for the optical frame."""
+    if frame.vertical[2] <= SKYWARD:
+        return frame
+    problems["pose"] = (
+        "by its pose the camera looks at the sky, so it is taken to be level; "
+        "is the images' frame an optical one, with z forward?"
+    )
+    return replace(frame, pose=None, up=None)

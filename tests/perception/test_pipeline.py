@@ -81,8 +81,6 @@ def test_an_outline_is_closed_and_needs_no_heading():
         ({"pose": np.eye(3)}, "4×4"),
         ({"pose": np.diag([2, 1, 1, 1])}, "rotation"),
         ({"up": [0, 0, 0]}, "direction"),
-        ({"points": np.zeros((3, 9), int)}, "N×3"),
-        ({"depth": np.zeros((9, 9), np.uint16)}, "metres"),
         ({"stamp": np.nan}, "seconds"),
     ],
 )
