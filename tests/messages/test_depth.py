@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from landprior_ros import InputError
 from landprior_ros.messages.common import header
-from landprior_ros.messages.depth import to_metres
+from landprior_ros.messages.depth import is_depth, to_metres
 from landprior_ros.messages.without_ros import make
 from tests.support import DEPTH_FORMS, depth_message
 
@@ -24,9 +24,35 @@ def test_every_form_gives_the_same_metres(form):
     )
 
 
+def test_depth_through_the_plain_compressed_transport():
+    png = cv2.imencode(".png", np.uint16([[0, 1250]]))[1].ravel()
+    message = make("sensor_msgs/CompressedImage", format="16UC1; png compressed ", data=png)
+    assert is_depth(message, "/camera/image")
+    assert to_metres(message) == pytest.approx(np.array([[np.nan, 1.25]]), nan_ok=True)
+
+
+@pytest.mark.parametrize("form", ["16UC1", "32FC1", "16UC1; compressedDepth png"])
+def test_saturated_depth_is_none(form):
+    message = depth_message(make, np.array([[65.535, 40]]), form)
+    assert to_metres(message) == pytest.approx(np.array([[np.nan, 40]]), nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("topic", "expected"),
+    [
+        ("/device_0/sensor_0/Depth_0/image/data", True),
+        ("/depth_cam/ir/image", False),
+        ("/a", False),
+    ],
+)
+def test_mono16_is_depth_by_its_topics_name(topic, expected):
+    assert is_depth(make("sensor_msgs/Image", encoding="mono16"), topic) == expected
+
+
 @pytest.mark.parametrize(
     ("form", "change", "cause"),
     [
+        ("32FC1", {"data": np.full(6, 1500, "f4").view(np.uint8)}, "not millimetres"),
         ("16UC1", {"encoding": "bgr8"}, "16UC1 or 32FC1"),
         ("16UC1", {"step": 2}, "step is 2"),
         ("32FC1", {"data": np.full(6, np.nan, "f4").view(np.uint8)}, "no valid depth"),
@@ -67,7 +93,7 @@ def test_any_raw_depth_gives_metres_or_a_clear_error(encoding, width, height, sl
     with suppress(InputError):
         depth = to_metres(message)
         assert depth.shape == (height, width)
-        assert (np.isnan(depth) | (depth > 0) & np.isfinite(depth)).all()
+        assert (np.isnan(depth) | (depth > 0) & (depth < 150)).all()
 
 
 @given(a=st.floats(width=32), b=st.floats(width=32), cut=st.integers(0, 120))

@@ -1,4 +1,8 @@
-"""One table, for whichever converter is installed."""
+import struct
+import subprocess
+import sys
+import zlib
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -43,12 +47,62 @@ def message(encoding="bgr8", padding=0, big=False, **changes):
     return make("sensor_msgs/Image", encoding=encoding, is_bigendian=int(big), **fields)
 
 
+def compressed(words, pixels):
+    data = cv2.imencode(".png", pixels)[1].ravel()
+    return make("sensor_msgs/CompressedImage", format=words, data=data)
+
+
+def declaring(width, height):
+    """A PNG whose header claims this size."""
+    png = cv2.imencode(".png", GREY)[1].tobytes()
+    chunk = b"IHDR" + struct.pack(">II", width, height) + png[24:29]
+    data = png[:12] + chunk + struct.pack(">I", zlib.crc32(chunk)) + png[33:]
+    return make("sensor_msgs/CompressedImage", format="png", data=np.frombuffer(data, np.uint8))
+
+
 @pytest.mark.parametrize(("padding", "big"), [(0, False), (5, False), (4, True)])
 @pytest.mark.parametrize("encoding", ENCODED)
 def test_every_encoding_gives_the_picture(encoding, padding, big):
-    image = to_bgr(message(encoding, padding, big))
-    assert (image.shape, image.dtype) == (BGR.shape, np.uint8)
-    assert np.abs(image.astype(int) - (90 if "mono" in encoding else COLOUR)).max() <= 4
+    in_bag = message(encoding, padding, big)
+    live = SimpleNamespace(**{k: v for k, v in vars(in_bag).items() if k != "__msgtype__"})
+    for image in (to_bgr(in_bag), to_bgr(live)):
+        assert (image.shape, image.dtype) == (BGR.shape, np.uint8)
+        assert np.abs(image.astype(int) - (90 if "mono" in encoding else COLOUR)).max() <= 4
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14])
+@pytest.mark.parametrize("name", ["mono", "bgr", "bayer_grbg"])
+def test_fewer_bits_in_16_give_the_8_bit_picture(name, bits):
+    pixels = EIGHT_BIT[name].astype(np.uint16) << (bits - 8)
+    clean = to_bgr(message(f"{name}8"))
+    assert (to_bgr(message(f"{name}16", data=pixels.view(np.uint8).ravel())) == clean).all()
+    assert (to_bgr(compressed(f"{name}16; png compressed ", pixels)) == clean).all()
+
+
+def test_bayer_that_was_made_colour_before_compression_stays_so():
+    assert (to_bgr(compressed("bayer_rggb8; png compressed bgr8", BGR)) == BGR).all()
+
+
+@pytest.mark.parametrize("built_for", ["1", "2", None])
+def test_cv_bridge_is_imported_only_by_a_node_and_under_its_own_numpy(tmp_path, built_for):
+    (tmp_path / "cv_bridge/boost").mkdir(parents=True)
+    (tmp_path / "cv_bridge/__init__.py").write_text("raise SystemExit('imported')")
+    if built_for:
+        core = b"numpy._core._multiarray_umath" if built_for == "2" else b""
+        binary = core + b"\0numpy.core._multiarray_umath"
+        (tmp_path / "cv_bridge/boost/cv_bridge_boost.so").write_bytes(binary)
+    code = f"""
+import sys, numpy
+sys.path.insert(0, {str(tmp_path)!r})
+from landprior_ros.messages import images, without_ros
+images.to_bgr(images.image_message(without_ros.make, None, numpy.zeros((2, 2, 3), "u1")))
+print("read")
+images.live_converter()"""
+    ended = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=False
+    )
+    assert ended.stdout == "read\n"
+    assert ended.stderr == ("imported\n" if built_for == np.__version__[0] else "")
 
 
 @pytest.mark.parametrize("suffix", [".png", ".jpg"])
@@ -68,6 +122,9 @@ def test_compressed_pixels_are_bgr_whatever_the_camera_was(suffix):
         (message(width=0), "empty"),
         (message(width=100_000, height=100_000), "limit"),
         (message("32FC1"), "32FC1"),
+        (declaring(9000, 9000), "9000×9000; the limit"),
+        (declaring(20_000, 20_000), "limit"),
+        (make("sensor_msgs/CompressedImage", format="h264"), "h264 video"),
         (make("sensor_msgs/CompressedImage", format="jpeg"), "not a readable image"),
         (make("sensor_msgs/CompressedImage", format="16UC1; compressedDepth png"), "depth"),
     ],

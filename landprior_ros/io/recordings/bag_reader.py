@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import count, islice
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from landprior_ros.arrays import Array, Image
 from landprior_ros.errors import InputError
 from landprior_ros.io.recordings.bag_files import Recording
 from landprior_ros.io.recordings.stream import DEFAULT_RATE, Frame, Stream, warn_once
-from landprior_ros.messages.camera_info import CAMERA_INFO, camera_from, in_lower_case
+from landprior_ros.messages.camera_info import CAMERA_INFO, camera_from
 from landprior_ros.messages.common import NANOSECONDS, Message, beside, nearest_to, stamp_of
 from landprior_ros.messages.depth import SLOP_NS, is_depth, to_metres
 from landprior_ros.messages.images import IMAGE_TYPES, to_bgr
@@ -30,7 +31,7 @@ def open_bag(path: Path, topic: str | None = None, depth: str | None = None) -> 
     firsts = {
         n: bag.first(n) for n, t in bag.topics.items() if t.kind in IMAGE_TYPES and t.messages
     }
-    depths = [name for name, message in firsts.items() if message and is_depth(message)]
+    depths = [name for name, message in firsts.items() if message and is_depth(message, name)]
     colours = [name for name, message in firsts.items() if message and name not in depths]
     if not colours:
         raise InputError(
@@ -110,7 +111,9 @@ def _read(
         raise InputError(f"{path}: image {name} on {topic}: {error}") from error
     try:
         size = image.shape[1], image.shape[0]
-        return image, camera_from(in_lower_case(info), size, topic) if info else None
+        return image, camera_from(
+            SimpleNamespace(**{k.lower(): v for k, v in vars(info).items()}), size, topic
+        ) if info else None
     except InputError as error:
         warn_once(f"{path}: nothing is placed in 3D: {error}")
         return image, None
