@@ -7,12 +7,12 @@ ROS := scripts/isolated scripts/ros-env
 .PHONY: demo test lint setup benchmark
 
 demo:
-	@scripts/setup cpu
+	@scripts/setup cpu,video
 	@$(ROS) ros2 launch landprior_ros kitti_replay.launch.py "input:=$$INPUT" "video:=$$VIDEO" landmarks:=door_handles
 	@echo "The annotated video is $$(realpath "$$VIDEO")"
 
 setup:
-	@scripts/setup cpu,train,ray,test
+	@scripts/setup cpu,video,train,ray,test
 
 lint: setup
 	.venv/bin/ruff check .

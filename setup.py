@@ -23,6 +23,7 @@ setup(
     ],
     install_requires=[
         "jinja2",
+        "filelock",
         "mcap>=1.1",
         "numpy>=1.21",
         "pillow",
@@ -39,11 +40,13 @@ setup(
         "matplotlib>=3.7",
         "threadpoolctl",
         "typer>=0.12",
+        "zstandard",
     ],
     extras_require={
         "cpu": ["onnxruntime>=1.18"],
         "gpu": ["onnxruntime-gpu>=1.18"],
         "train": ["torch>=2.9", "timm>=1.0.9", "onnxscript", "safetensors"],
+        "video": ["av>=14.1"],  # its wheels hold x264, which is under the GPL
         "ray": ["ray>=2.30"],
         "test": [
             "pytest>=8,<9",

@@ -35,7 +35,8 @@ SHORT_BAG, LONG_BAG, ROUNDS = 12, 600, 7
 
 
 def python_call(model: str) -> Callable[[Image], object]:
-    detectors, locators = Run([model]).load()
+    pipeline = Run([model]).pipeline()
+    detectors, locators = pipeline.detectors, pipeline.locators
 
     def call(image: Image) -> object:
         found = Detections.concatenate([detect(image) for detect in detectors])
@@ -46,7 +47,7 @@ def python_call(model: str) -> Callable[[Image], object]:
 
 def car_park(street: Image, count: int) -> Image:
     """A KITTI-sized frame with copies of the street's surest car that shows a side."""
-    found = Run().load()[0][0](street)
+    found = Run().pipeline().detectors[0](street)
     box = found.xyxy[np.argmax(found.score * np.abs(np.cos(found.alpha)) * (found.xyxy[:, 0] > 5))]
     box = box + np.tile(boxes.sizes(box), 2) * (-0.1, -0.1, 0.1, 0.1)
     car, image = (

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from landprior_ros import load
 from landprior_ros.cli.options import MODELS, Device, Threads
 from landprior_ros.errors import InputError
-from landprior_ros.files import check_suffix, staged
+from landprior_ros.files import check_output, staged
 
 if TYPE_CHECKING:
     from landprior_ros.model.card import Card
@@ -52,7 +52,7 @@ def evaluate(
         raise InputError("give either a model or --results")
     for out, suffix in ((report, ".html"), (plot, ".png")):
         if out:
-            check_suffix(out, suffix)
+            check_output(out, suffixes=[suffix])
     models = {
         name: load(name, threshold=0, threads=threads, device=device)
         for name in (model, against)

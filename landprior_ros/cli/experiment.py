@@ -8,6 +8,7 @@ from typer import Argument, Option
 from landprior_ros.cli.options import Ray
 from landprior_ros.cli.train import require_training
 from landprior_ros.errors import InputError
+from landprior_ros.files import check_output
 
 NAMES = "k-shot, missing-views, rendered-prior, fine-grained, naming, teaching or landmarks."
 DATA = (
@@ -29,6 +30,8 @@ def experiment(
 
     Example: landprior experiment k-shot --data kitti/object --out results
     """
+    for suffix in (".md", ".png"):
+        check_output(out / f"{name}{suffix}")
     if name == "landmarks":
         require_training()
         from landprior_ros.training.landmarks.comparison import compare

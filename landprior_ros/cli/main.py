@@ -2,7 +2,10 @@
 
 import logging
 import os
+import re
+import signal
 import sys
+from pathlib import Path
 
 import typer
 
@@ -13,6 +16,7 @@ from landprior_ros.cli.run import frames, kitti_to_bag, run
 from landprior_ros.cli.teach import prior, teach
 from landprior_ros.cli.train import check, train
 from landprior_ros.errors import InputError
+from landprior_ros.files import expanded
 
 app = typer.Typer(
     help="Cars with their viewpoint, handles and switches: run, evaluate, train and teach models.",
@@ -35,12 +39,21 @@ app.command()(experiment)
 
 
 def main() -> None:
-    # We report unreadable images and videos ourselves, by name.
-    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # we name unreadable images ourselves
     logging.basicConfig(format="%(message)s")
     logging.getLogger("landprior_ros").setLevel(logging.INFO)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    for number in signal.Signals:
+        # As with Ctrl-C, drafts are removed on the way out. Under nohup, SIGHUP stays ignored.
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
-        app(prog_name="landprior")
+        app([_with_home(word) for word in sys.argv[1:]], prog_name="landprior")
     except InputError as error:
         sys.exit(f"error: {error}")
+
+
+def _with_home(word: str) -> str:
+    """The shell leaves `~` as it is in quotes, and after `--out=`."""
+    match = re.fullmatch(r"(--[\w-]+=)?(~(?:[\w.-]*/.*)?)", word, re.DOTALL)
+    return f"{match[1] or ''}{expanded(Path(match[2]))}" if match else word

@@ -1,5 +1,7 @@
 """`landprior run`, `landprior frames` and `landprior kitti-to-bag`."""
 
+import logging
+from enum import Enum
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -10,30 +12,55 @@ from landprior_ros.cli.options import MODELS, Device, Ray, Threads
 from landprior_ros.errors import InputError
 from landprior_ros.files import check_output
 
+log = logging.getLogger(__name__)
+
 INPUTS = "An image, a folder, a video, a KITTI drive or sequence, a bag, or `rendered`."
-OUTPUTS = ".jsonl, .mcap, .mp4, .json (COCO), or a folder for KITTI result files."
-FORMATS = ("jsonl", "mcap", "mp4", "json")
+OUTPUTS = ".jsonl, .mcap, .mp4, .json (COCO), .png or .jpg; or a folder, which takes many inputs."
+FORMATS = {
+    "kitti": ".txt",
+    **{name: f".{name}" for name in ("jsonl", "mcap", "mp4", "json", "png", "jpg", "jpeg")},
+}
 Topic = Annotated[str | None, Option(help="The image topic, if the bag has several.")]
+
+
+class Images(str, Enum):
+    auto = "auto"
+    raw = "raw"
+    rectified = "rectified"
 
 
 def run(
     sources: Annotated[list[Path], Argument(metavar="INPUT...", help=INPUTS)],
-    out: Annotated[Path, Option(help=f"{OUTPUTS} For several inputs, a folder.")],
+    out: Annotated[Path, Option(help=OUTPUTS)],
     model: Annotated[
         list[str] | None, Option(help=f"{MODELS} May be repeated.  [default: cars]")
     ] = None,
-    calib: Annotated[
-        Path | None, Option(help="A ROS .yaml, a KITTI .txt or a folder of those.")
-    ] = None,
     threshold: Annotated[float | None, Option(help="Lowest score.  [default: the model's]")] = None,
+    calib: Annotated[
+        Path | None, Option(help="A file of ROS, OpenCV, Kalibr or KITTI, or a folder of KITTI's.")
+    ] = None,
+    rectification: Annotated[
+        Images, Option(help="Raw images take K and D, and rectified ones P.")
+    ] = Images.auto,
+    attitude: Annotated[
+        tuple[float, float] | None,
+        Option(metavar="PITCH ROLL", help="Degrees; pitch > 0 looks down.  [default: from TF]"),
+    ] = None,
     topic: Topic = None,
     depth: Annotated[
-        str | None, Option(help="A bag's depth topic, or a 16-bit PNG, or a folder of those.")
+        str | None, Option(help="A bag's depth topic, a 16-bit PNG, a folder of those, or `none`.")
+    ] = None,
+    points: Annotated[str | None, Option(help="A bag's PointCloud2 topic, or `none`.")] = None,
+    fixed_frame: Annotated[
+        str | None, Option(help="A TF frame with z up.  [default: odom, map or world]")
     ] = None,
     track: Annotated[bool, Option(help="Follow objects through a drive, a video or a bag.")] = True,
     form: Annotated[
         str | None,
-        Option("--format", help=f"For several inputs: {', '.join(FORMATS)}.  [default: jsonl]"),
+        Option(
+            "--format",
+            help=f"In a folder: {', '.join(FORMATS)}.  [default: kitti; jsonl for bags and videos]",
+        ),
     ] = None,
     ray: Ray = None,
     threads: Threads = None,
@@ -44,23 +71,40 @@ def run(
     Example: landprior run drive.mcap --model cars --model door_handles --out handles.mp4
     """
     from landprior_ros.io.recordings.batch import run_all
-    from landprior_ros.io.recordings.inputs import recordings_in
+    from landprior_ros.io.recordings.inputs import inputs_in, is_bag
     from landprior_ros.io.recordings.run import Run
 
-    threads = threads or (1 if ray else None)
-    job = Run(model or ["cars"], threshold, calib, topic, depth, track, threads, device)
-    if out.suffix.lower()[1:] not in FORMATS:
-        sources = [each for source in sources for each in recordings_in(source) or [source]]
-    if len(sources) == 1 and not (ray or form):
+    if attitude and not (abs(attitude[0]) <= 90 and abs(attitude[1]) <= 360):
+        raise InputError("--attitude takes a pitch of up to 90 and a roll of up to 360 degrees")
+    job = Run(
+        models=model or ["cars"],
+        threshold=threshold,
+        calib=calib,
+        rectification=rectification.value,
+        topic=topic,
+        depth=depth,
+        points=points,
+        attitude=attitude,
+        fixed_frame=fixed_frame,
+        track=track,
+        threads=threads or (1 if ray else None),
+        device=device,
+    )
+    suffix = form and FORMATS.get(form.lower().lstrip(".").replace("txt", "kitti"))
+    if form and not suffix:
+        raise InputError(f"--format is one of {', '.join(FORMATS)}")
+    if out.is_dir() or not (out.exists() or out.suffix[1:2].isalpha()):
+        run_all(job, sources, out, suffix, ray)
+        print(f"the results are in {out}")
+    elif len(sources) > 1 or ray or suffix not in (None, out.suffix.lower()):
+        raise InputError(f"{out}: for several inputs, --ray or --format, --out is a folder")
+    elif out.suffix.lower() not in FORMATS.values():
+        raise InputError(f"{out}: cannot write that; give {OUTPUTS.rstrip('.')}")
+    else:
+        if not is_bag(sources[0]) and sources[0] in (inputs := inputs_in(sources[0])):
+            for other in inputs[1:]:
+                log.warning("%s is left out; a folder as --out takes it too", other)
         _conclude(*job(sources[0], out), out)
-        return
-    form = (form or FORMATS[0]).lower().lstrip(".")
-    if form not in FORMATS or out.is_file() or out.suffix.lower()[1:] in FORMATS:
-        raise InputError(
-            f"for several inputs, --out is a folder and --format one of {', '.join(FORMATS)}"
-        )
-    run_all(job, sources, out, f".{form}", ray)
-    print(f"the results are in {out}")
 
 
 def frames(
@@ -83,18 +127,18 @@ def kitti_to_bag(
     drive: Annotated[Path, Argument(help="A KITTI raw drive or tracking sequence, or `rendered`.")],
     out: Annotated[Path, Argument(help="A new folder (SQLite), or an .mcap file.")],
 ) -> None:
-    """Write a drive's left colour camera as a bag, with CameraInfo and static TF.
+    """Write a drive's left colour camera, scans and poses as a bag.
 
     Example: landprior kitti-to-bag 2011_09_26/2011_09_26_drive_0009_sync drive_0009
     """
+    from landprior_ros.io.recordings.bag_writer import write_bag
     from landprior_ros.io.recordings.inputs import open_input
-    from landprior_ros.io.recordings.run import write_bag
 
-    check_output(out, drive)
+    check_output(out, drive, own=Path.is_file)  # the writer checks whose it is
     _conclude(*write_bag(open_input(drive), out), out)
 
 
 def _conclude(good: int, bad: int, out: Path) -> None:
     print(f"wrote {good} frames to {out}")
     if bad:
-        raise InputError(f"{bad} more could not be read; see above")
+        raise InputError("not all of the input could be read; see above")

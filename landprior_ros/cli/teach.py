@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from landprior_ros.cli.options import Threads
 from landprior_ros.errors import InputError
-from landprior_ros.files import check_suffix, staged
+from landprior_ros.files import check_output, staged
 from landprior_ros.perception.names import canonical
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def teach(
     from landprior_ros.fewshot.priors.prior import read_prior
     from landprior_ros.fewshot.teach import teach
 
-    check_suffix(out, ".onnx")
+    check_output(out, suffixes=[".onnx"])
     if size and not all(0 < side < math.inf for side in size):
         raise InputError("--size takes a length, a width and a height in metres, all above 0")
     material = _material(examples, base, [category], seed, mirror, backgrounds, threads)
@@ -93,7 +93,7 @@ def prior(
     from landprior_ros.fewshot.examples import shots_of
     from landprior_ros.fewshot.priors.shape import read_mesh
 
-    check_suffix(out, ".npz", ".onnx")
+    check_output(out, suffixes=[".npz", ".onnx"])
     own = [category, *Task.usual(category).neighbours]
     material = _material(examples, base, own, seed, mirror, backgrounds, threads)
     if out.suffix.lower() == ".onnx" and not material.model.bank:

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from landprior_ros.errors import missing_extra
-from landprior_ros.files import check_suffix
+from landprior_ros.files import check_output
 
 
 def train(
@@ -33,7 +33,7 @@ def train(
     from landprior_ros.training.recipe import read_recipe
 
     settings, out = read_recipe(recipe, changes or []), out or Path(f"{recipe.stem}.onnx")
-    check_suffix(out, ".onnx")
+    check_output(out, suffixes=[".onnx"])
     require_training()
     from landprior_ros.training.train import train
 
@@ -54,7 +54,6 @@ def check(
 
     Example: landprior check my_labels --sheet labels.jpg
     """
-    from landprior_ros.files import check_output
     from landprior_ros.io.labels.formats import read_dataset
     from landprior_ros.io.labels.overview import check_images, counts, write_sheet
 
@@ -62,8 +61,8 @@ def check(
     check_images(samples)
     print(counts(samples))
     if sheet:
-        check_suffix(sheet, ".jpg", ".jpeg")
-        check_output(sheet, *(Path(sample.origin) for sample in samples))
+        origins = (Path(sample.origin) for sample in samples)
+        check_output(sheet, *origins, suffixes=[".jpg", ".jpeg"])
         write_sheet(samples, sheet)
 
 

@@ -33,7 +33,7 @@ class Setup:
         """What `make` returns, from an earlier run if that had this data, model and draws."""
         path = self.out / ".cache" / self._key / name
         if not path.exists():
-            with staged(path) as draft:
+            with staged(path, own=Path.is_file) as draft:  # another worker may make it too
                 draft.write_bytes(make())
         return path.read_bytes()
 

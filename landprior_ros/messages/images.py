@@ -51,7 +51,9 @@ def to_bgr(message: Message) -> Image:
     pixels = np.ascontiguousarray(to_8_bits(pixels))
     height, width = pixels.shape[:2]
     size = {"height": height, "width": width, "step": pixels[0].nbytes}
-    plain = SimpleNamespace(encoding=encoding, is_bigendian=False, data=pixels.ravel(), **size)
+    plain: Message = SimpleNamespace(
+        encoding=encoding, is_bigendian=False, data=pixels.ravel(), **size
+    )
     # Messages of rosbags come from the command line, which leaves ROS's libraries alone.
     convert = image_to_cvimage if hasattr(message, "__msgtype__") else live_converter()
     try:

@@ -26,13 +26,21 @@ VISION_MSGS = {
     "Detection2DArray": "std_msgs/Header header; Detection2D[] detections",
     "Detection3DArray": "std_msgs/Header header; Detection3D[] detections",
 }
+# What video transports record.
+VIDEO_MSGS = {
+    "foxglove_msgs/msg/CompressedVideo": "builtin_interfaces/Time timestamp; string frame_id; "
+    "uint8[] data; string format",
+    "ffmpeg_image_transport_msgs/msg/FFMPEGPacket": "std_msgs/Header header; int32 width; "
+    "int32 height; string encoding; uint64 pts; uint8 flags; bool is_bigendian; uint8[] data",
+}
 
 
 @cache
 def typestore() -> Typestore:
     store = get_typestore(Stores.ROS2_JAZZY)
-    for name, fields in VISION_MSGS.items():
-        store.register(get_types_from_msg(fields.replace("; ", "\n"), f"vision_msgs/msg/{name}"))
+    vision = {f"vision_msgs/msg/{name}": fields for name, fields in VISION_MSGS.items()}
+    for name, fields in (vision | VIDEO_MSGS).items():
+        store.register(get_types_from_msg(fields.replace("; ", "\n"), name))
     return store
 
 

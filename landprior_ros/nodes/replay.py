@@ -17,9 +17,8 @@ from landprior_ros.arrays import Image
 from landprior_ros.errors import InputError
 from landprior_ros.files import check_output
 from landprior_ros.io.recordings.inputs import open_input
-from landprior_ros.io.recordings.run import Reading
-from landprior_ros.io.recordings.stream import Frame, Stream
-from landprior_ros.io.recordings.video_writer import new_video
+from landprior_ros.io.recordings.stream import Reading, RecordedFrame, Stream
+from landprior_ros.io.recordings.video import new_video
 from landprior_ros.messages import common
 from landprior_ros.messages.camera_info import camera_info
 from landprior_ros.messages.common import NANOSECONDS, Message
@@ -84,8 +83,8 @@ class Replay(Node):
     def _play_once(self, stream: Stream, record: Callable[[Image], None] | None) -> None:
         reading, due, previous = Reading(stream, shown=False), time.monotonic(), None
         for frame, image, camera in reading:
-            if previous is None and stream.mounts:
-                self._mounts.publish(tf_message(make, frame.stamp_ns, stream.mounts))
+            if previous is None and stream.static_transforms:
+                self._mounts.publish(tf_message(make, frame.stamp_ns, stream.static_transforms))
             gap = 0 if previous is None else (frame.stamp_ns - previous) / NANOSECONDS
             due += min(max(gap, 0), LONGEST_GAP_SECONDS) / self._settings.current.rate
             due, previous = max(due, time.monotonic()), frame.stamp_ns
@@ -97,7 +96,7 @@ class Replay(Node):
                 record(to_bgr(self._latest["debug_image"]))
         self.get_logger().info(f"replayed {reading.good} frames, and each was answered")
 
-    def _send(self, frame: Frame, image: Image, camera: Camera | None) -> None:
+    def _send(self, frame: RecordedFrame, image: Image, camera: Camera | None) -> None:
         self._latest.clear()
         stamped = common.header(make, frame.stamp_ns, frame.frame_id)
         if self._clock_topic:

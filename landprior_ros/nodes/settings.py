@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from landprior_ros.io.recordings.rendered import RENDERED
+from landprior_ros.io.recordings.stream import RENDERED
 from landprior_ros.messages.camera_info import Rectification
 from landprior_ros.model.session import MAX_THREADS
 

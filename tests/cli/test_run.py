@@ -50,7 +50,7 @@ def test_a_bags_tf_puts_the_camera_above_the_ground_looking_ahead(landprior, kit
     landprior("kitti-to-bag", kitti_drive, tmp_path / "bag")
     stream = open_input(tmp_path / "bag")
     frame, points = next(iter(stream.frames)).frame_id, np.array([[0, 0, 0], [1, 0, 10.0]])
-    for mount in reversed(stream.mounts):
+    for mount in reversed(stream.static_transforms):
         assert mount.child == frame
         frame, points = mount.parent, Rotation.from_quat(mount.xyzw).apply(points) + mount.xyz
     assert frame == "base_link"
@@ -112,6 +112,35 @@ def test_a_calibration_adds_3d(run, street, cars, tmp_path, name, text):
     assert column(record, "centre_xyz") == pytest.approx(expected, abs=1e-3)
 
 
+def test_pictures_are_drawn_one_for_each_frame(landprior, kitti_drive, tmp_path):
+    photo = kitti_drive / "image_02/data/0000000000.png"
+    for _ in range(2):
+        landprior("run", photo, "--out", tmp_path / "a.png")
+    changed = (cv2.imread(str(tmp_path / "a.png")) != cv2.imread(str(photo))).any(axis=2)
+    assert 0.001 < changed.mean() < 0.5
+    assert "--format png" in landprior("run", kitti_drive, "--out", tmp_path / "a.png", fails=True)
+    landprior("run", kitti_drive, "--out", tmp_path / "all", "--format", "jpg")
+    assert len(list((tmp_path / "all").iterdir())) == 6
+    assert "is an input" in landprior(
+        "run", photo, "--out", photo.parent, "--format", "png", fails=True
+    )
+
+
+def test_a_camera_on_its_side_is_told_by_its_attitude(run, street, tmp_path):
+    cv2.imwrite(str(tmp_path / "level.png"), street[0].image())
+    cv2.imwrite(str(tmp_path / "rolled.png"), np.rot90(street[0].image()))
+    [level] = run(tmp_path / "level.png")
+    [rolled] = run(tmp_path / "rolled.png", "--attitude", 0, 90)
+    assert column(rolled, "score") == pytest.approx(column(level, "score"))
+    assert column(rolled, "xyxy")[:, 0] == pytest.approx(column(level, "xyxy")[:, 1], abs=0.01)
+
+
+def test_12_bits_in_a_16_bit_file_give_the_8_bit_result(run, street, tmp_path):
+    cv2.imwrite(str(tmp_path / "8.png"), street[0].image())
+    cv2.imwrite(str(tmp_path / "12.tif"), street[0].image().astype(np.uint16) << 4)
+    assert run(tmp_path / "12.tif")[0]["detections"] == run(tmp_path / "8.png")[0]["detections"]
+
+
 def test_a_bag_with_two_cameras_asks_which(landprior, run, street, tmp_path):
     with new_bag(tmp_path / "two") as bag:
         for topic in ("/left/image", "/right/image"):
@@ -145,14 +174,15 @@ def test_an_unreadable_image_is_named_and_costs_only_itself(street, tmp_path, su
 @pytest.mark.parametrize("name", ["x.mcap", "x.db3", "x.bag", "x.mp4", "x.png", "x.pdf"])
 def test_a_corrupt_input_leaves_the_old_output(landprior, tmp_path, caplog, name):
     (tmp_path / name).write_bytes(b"not what its name says" * 50)
-    (tmp_path / "o.jsonl").write_text("earlier")
+    earlier = '{"frame": "a", "stamp_ns": 1, "height": 2, "width": 2, "detections": []}\n'
+    (tmp_path / "o.jsonl").write_text(earlier)
     assert (
         name
         in landprior("run", tmp_path / name, "--out", tmp_path / "o.jsonl", fails=True)
         + caplog.text
     )
     assert {path.name for path in tmp_path.iterdir()} == {name, "o.jsonl"}
-    assert (tmp_path / "o.jsonl").read_text() == "earlier"
+    assert (tmp_path / "o.jsonl").read_text() == earlier
 
 
 def test_no_output_overwrites_an_input_or_a_label(landprior, kitti_object, kitti_drive, tmp_path):
@@ -162,8 +192,13 @@ def test_no_output_overwrites_an_input_or_a_label(landprior, kitti_object, kitti
     )
     assert "already exists" in landprior("kitti-to-bag", kitti_drive, tmp_path, fails=True)
     labels = shutil.copytree(kitti_object / "training/label_2", tmp_path / "labels")
+    (labels / "000000.txt").write_text(
+        "Car -1 -1 0.5 1 2 30 40 1.5 1.6 4 1 2 20 0.5 0.9"
+    )  # a peer's
     before = {path: path.read_text() for path in labels.iterdir()}
-    assert "not replaced" in landprior("run", kitti_object, "--out", labels, fails=True)
+    assert "000000.txt: already exists" in landprior(
+        "run", kitti_object, "--out", labels, fails=True
+    )
     assert {path: path.read_text() for path in labels.iterdir()} == before
 
 

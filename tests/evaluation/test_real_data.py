@@ -34,7 +34,7 @@ def test_a_raw_drive_and_its_tracking_sequence_have_one_rig(real_data):
     tracking = open_input(real_data / "kitti/tracking/training/image_02/0001")
     assert raw.count == tracking.count == 51
     assert raw.frames[0].stamp_ns == 1_317_042_504_967_930_880
-    for a, b in zip(raw.mounts, tracking.mounts, strict=True):
+    for a, b in zip(raw.static_transforms, tracking.static_transforms, strict=True):
         assert a == Transform(b.parent, b.child, pytest.approx(b.xyz), pytest.approx(b.xyzw))
     # KITTI's drawing: the camera is 0.27 m ahead of the scanner, 0.06 m left and 0.08 m lower.
-    assert raw.mounts[-1].xyz == pytest.approx((0.27, 0.06, -0.08), abs=0.01)
+    assert raw.static_transforms[-1].xyz == pytest.approx((0.27, 0.06, -0.08), abs=0.01)

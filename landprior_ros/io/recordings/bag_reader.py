@@ -1,119 +1,224 @@
-"""One camera of a bag as a stream."""
+"""One camera of a bag as a stream: each image with its CameraInfo, depth, scan and TF."""
 
+import logging
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 
 from landprior_ros.arrays import Array, Image
 from landprior_ros.errors import InputError
-from landprior_ros.io.recordings.bag_files import Recording
-from landprior_ros.io.recordings.stream import DEFAULT_RATE, Frame, Stream, warn_once
-from landprior_ros.messages.camera_info import CAMERA_INFO, camera_from
-from landprior_ros.messages.common import NANOSECONDS, Message, beside, nearest_to, stamp_of
-from landprior_ros.messages.depth import SLOP_NS, is_depth, to_metres
-from landprior_ros.messages.images import IMAGE_TYPES, to_bgr
-from landprior_ros.messages.transforms import Transform
+from landprior_ros.io.recordings.bag_files import Recorded, Recording
+from landprior_ros.io.recordings.bag_topics import CameraTopics, camera_topics
+from landprior_ros.io.recordings.stream import DEFAULT_RATE, RecordedFrame, Stream, say_once
+from landprior_ros.io.recordings.transform_tree import TransformTree
+from landprior_ros.io.recordings.video import decoded
+from landprior_ros.messages.camera_info import Rectification, calibration_from
+from landprior_ros.messages.common import NANOSECONDS, Message, stamp_of
+from landprior_ros.messages.depth import SLOP_NS, to_metres
+from landprior_ros.messages.images import to_bgr, video_codec
+from landprior_ros.messages.points import to_xyz
+from landprior_ros.messages.transforms import Transform, scan_to_camera
 from landprior_ros.perception.camera import Camera
 
 RATE_FRAMES = 6  # the first ones, which the rate is taken from
-DEPTH_LAG = 8  # images that may be recorded before the depth of the first
-MAX_DEPTHS = 32  # that are kept to pair
+LAG_NS = NANOSECONDS // 2  # by which an image's depth, scan or TF may be recorded after it
+MAX_WAITING = 32  # images
+MAX_PARTNERS = 64  # depth images or scans that are kept to pair
 
 
-def open_bag(path: Path, topic: str | None = None, depth: str | None = None) -> Stream:
-    """Without `depth`, a depth topic is used if it is the only one in the images' frame."""
+@dataclass
+class _Stamped:
+    message: Message
+    recorded_ns: int
+    stamp_ns: int
+    trusted: bool  # its stamp is neither zero nor that of a neighbour on its topic
+
+    @classmethod
+    def following(cls, before: "_Stamped | None", entry: Recorded) -> "_Stamped":
+        stamp_ns = stamp_of(entry.message) if entry.message else 0
+        repeated = before is not None and before.stamp_ns == stamp_ns
+        if before and repeated:
+            before.trusted = False
+        return cls(entry.message, entry.time_ns, stamp_ns, stamp_ns > 0 and not repeated)
+
+    def age_at(self, image: "_Stamped") -> int:
+        """By the stamps if both can be trusted, and otherwise by the recorder's clock."""
+        if self.trusted and image.trusted:
+            return image.stamp_ns - self.stamp_ns
+        return image.recorded_ns - self.recorded_ns
+
+
+def open_bag(
+    path: Path,
+    topic: str | None = None,
+    depth: str | None = None,
+    points: str | None = None,
+    rectification: Rectification | None = "auto",
+) -> Stream:
+    """With no `rectification`, the bag's own calibration is not read."""
     bag = Recording(path)
-    firsts = {
-        n: bag.first(n) for n, t in bag.topics.items() if t.kind in IMAGE_TYPES and t.messages
-    }
-    depths = [name for name, message in firsts.items() if message and is_depth(message, name)]
-    colours = [name for name, message in firsts.items() if message and name not in depths]
-    if not colours:
-        raise InputError(
-            f"{path}: no images in this bag; its topics are {', '.join(bag.topics) or 'none'}"
-        )
-    topic = _chosen(path, colours, topic)
-    aligned = [n for n in depths if firsts[n].header.frame_id == firsts[topic].header.frame_id]
-    depth = (
-        _chosen(path, list(firsts), depth) if depth else aligned[0] if len(aligned) == 1 else None
+    topics = camera_topics(bag, topic, depth, points)
+    stamped = (t for e in bag.messages("/tf_static") if e.message for t in e.message.transforms)
+    static = list({t.child_frame_id: Transform.of(t) for t in stamped}.values())
+    firsts = [entry for entry in islice(bag.messages(topics.image), RATE_FRAMES) if entry.message]
+    cloud = bag.first(topics.points)
+    scan_frame = cloud.header.frame_id if cloud else ""
+    pairing = _Pairing(bag, topics, TransformTree(static), scan_frame, rectification)
+    return Stream(
+        pairing.frames(video_codec(firsts[0].message) if firsts else None),
+        bag.topics[topics.image].messages,
+        _rate(firsts),
+        static,
+        scan_frame,
+        topic=topics.image,
     )
 
-    # Its sibling; or the only one, beside the only images.
-    infos = [name for name, own in bag.topics.items() if own.kind == CAMERA_INFO]
-    info_topic = infos[0] if len(infos) == len(colours) == 1 else beside(topic, "camera_info")
-    mounts = {
-        t.child_frame_id: Transform.of(t)
-        for _, tf in bag.messages("/tf_static")
-        for t in tf.transforms
-    }
-    gaps = np.diff([stamp_of(message) for _, message in islice(bag.messages(topic), RATE_FRAMES)])
-    rate = NANOSECONDS / np.median(gaps) if len(gaps) and np.median(gaps) > 1e6 else DEFAULT_RATE
-    frames = _frames(bag, topic, info_topic if info_topic in infos else None, depth)
-    return Stream(frames, bag.topics[topic].messages, float(rate), list(mounts.values()))
 
+class _Pairing:
+    def __init__(
+        self,
+        bag: Recording,
+        topics: CameraTopics,
+        tree: TransformTree,
+        scan_frame: str,
+        rectification: Rectification | None,
+    ) -> None:
+        self._bag = bag
+        self._topics = topics
+        self._tree = tree
+        self._scan_frame = scan_frame
+        self._rectification = rectification
+        self._depths: deque[_Stamped] = deque(maxlen=MAX_PARTNERS)
+        self._scans: deque[_Stamped] = deque(maxlen=MAX_PARTNERS)
+        self._offset_ns = 0  # from the recorder's clock to the last trusted stamp
+        self._warn = say_once()
+        self._tell = say_once(logging.INFO)
 
-def _chosen(path: Path, topics: list[str], wanted: str | None) -> str:
-    chosen = [name for name in topics if not wanted or name.strip("/") == wanted.strip("/")]
-    if len(chosen) != 1:
-        problem = f"no images on {wanted}" if wanted else "several image topics"
-        raise InputError(f"{path}: {problem}; set the topic to one of {', '.join(topics)}")
-    return chosen[0]
-
-
-def _frames(
-    bag: Recording, topic: str, info_topic: str | None, depth_topic: str | None
-) -> Iterator[Frame]:
-    # The first images may come before the first CameraInfo, which holds for them too.
-    info, numbers = bag.first(info_topic), count()
-    waiting: deque[tuple[Message, Message]] = deque()
-    depths: deque[Message] = deque(maxlen=MAX_DEPTHS)
-
-    def oldest() -> Frame:
-        (message, own_info), name = waiting.popleft(), f"{next(numbers):06d}"
-        read = partial(_read, bag.path, topic, name, message, own_info)
-        depth = partial(_depth_for, message, list(depths)) if depth_topic else None
-        return Frame(name, stamp_of(message), read, message.header.frame_id, depth)
-
-    for source, message in bag.messages(topic, info_topic, depth_topic):
-        if source == info_topic:
-            info = message
-        elif source == depth_topic:
-            depths.append(message)
+    def frames(self, codec: str | None) -> Iterator[RecordedFrame]:
+        paired = (
+            (self._frame(f"{number:06d}", image, info), image.message, info)
+            for number, (image, info) in enumerate(self._images())
+        )
+        if codec:
+            packets = ((entry, entry[1].data if entry[1] else b"") for entry in paired)
+            for (frame, message, info), decode in decoded(codec, packets):
+                yield replace(frame, read=partial(self._read, frame.name, decode, message, info))
         else:
-            waiting.append((message, info))
-        while waiting and (
-            len(waiting) > DEPTH_LAG * bool(depth_topic)
-            or (depths and stamp_of(depths[-1]) >= stamp_of(waiting[0][0]))
-        ):
-            yield oldest()
-    while waiting:
-        yield oldest()
+            yield from (frame for frame, _, _ in paired)
+        if self._bag.damage:
+            raise InputError(*dict.fromkeys(self._bag.damage))
+
+    def _images(self) -> Iterator[tuple[_Stamped, Message]]:
+        """Each with its CameraInfo, once all that belongs to it has had time to be recorded."""
+        topics = self._topics
+        info = self._bag.first(topics.info)  # it also holds for the images before it
+        last = None
+        waiting: deque[tuple[_Stamped, Message]] = deque()
+        for entry in self._bag.messages(*topics, "/tf"):
+            if entry.topic == topics.image:
+                last = _Stamped.following(last, entry)
+                waiting.append((last, info))
+            elif not entry.message:
+                self._warn(f"{self._bag.path}: damaged messages on {entry.topic} are left out")
+            elif entry.topic == topics.info:
+                info = entry.message
+            elif entry.topic == "/tf":
+                for stamped in entry.message.transforms:
+                    self._tree.add(Transform.of(stamped), stamp_of(stamped) or entry.time_ns)
+            else:
+                kept = self._depths if entry.topic == topics.depth else self._scans
+                kept.append(_Stamped.following(kept[-1] if kept else None, entry))
+            while waiting and (
+                len(waiting) > MAX_WAITING or entry.time_ns > waiting[0][0].recorded_ns + LAG_NS
+            ):
+                yield waiting.popleft()
+        yield from waiting
+
+    def _frame(self, name: str, image: _Stamped, info: Message) -> RecordedFrame:
+        message = image.message
+        if image.trusted:
+            self._offset_ns = image.stamp_ns - image.recorded_ns
+        elif message:
+            self._warn(
+                f"{self._bag.path}: stamps that are zero or repeat give way to the bag's clock"
+            )
+        stamp_ns = image.recorded_ns + self._offset_ns
+        frame_id = message.header.frame_id if message else ""
+        read = partial(self._read, name, partial(to_bgr, message), message, info)
+        moving = self._tree.moving_above([frame_id, self._scan_frame], stamp_ns)
+        frame = RecordedFrame(name, stamp_ns, read, frame_id, transforms=moving)
+        if self._topics.depth:
+            frame = replace(frame, depth=partial(_depth, image, list(self._depths)))
+        return self._with_scan(frame, image) if self._topics.points else frame
+
+    def _with_scan(self, frame: RecordedFrame, image: _Stamped) -> RecordedFrame:
+        """The scan is moved by what the robot has moved since, while TF still knows that."""
+        try:
+            scan = _nearest(image, self._scans)
+            if not scan:
+                raise InputError("no scan was recorded near its image")
+            age_ns = scan.age_at(image)
+            fixed, _ = self._tree.fixed_and_base(self._scan_frame, frame.stamp_ns)
+            then = scan.message.header.frame_id, frame.stamp_ns - age_ns
+            now = self._scan_frame, frame.stamp_ns
+            motion = scan_to_camera(self._tree.lookup, *then, *now, fixed)
+        except InputError as error:
+            return replace(frame, scan=partial(_fail, error))
+        read = partial(_moved, scan.message, motion.astype(np.float32))
+        return replace(frame, scan=read, scan_age=age_ns / NANOSECONDS)
+
+    def _read(
+        self, name: str, decode: Callable[[], Image], message: Message, info: Message
+    ) -> tuple[Image, Camera | None]:
+        path = self._bag.path
+        topic = self._topics.image
+        try:
+            if not message:
+                raise InputError("the message is damaged")
+            image = decode()
+        except InputError as error:
+            raise InputError(f"{path}: image {name} on {topic}: {error}") from error
+        if not self._rectification:
+            return image, None
+        try:
+            if not info:
+                raise InputError(f"no CameraInfo belongs to {topic}")
+            size = image.shape[1], image.shape[0]
+            frame_id = message.header.frame_id
+            camera, basis = calibration_from(info, size, topic, self._rectification, frame_id)
+        except InputError as error:
+            self._warn(f"{path}: nothing is placed in 3D: {error}")
+            return image, None
+        self._tell(f"{path}: {self._topics.info}: using {basis}")
+        return image, camera
 
 
-def _depth_for(image: Message, depths: list[Message]) -> Array:
-    near = [depth for depth in depths if abs(stamp_of(depth) - stamp_of(image)) <= SLOP_NS]
-    if not near:
+def _rate(firsts: Sequence[Recorded]) -> float:
+    for times in ([stamp_of(e.message) for e in firsts], [e.time_ns for e in firsts]):
+        if len(times) > 1 and (gap_ns := np.median(np.diff(times))) > 1e6:
+            return float(NANOSECONDS / gap_ns)
+    return DEFAULT_RATE
+
+
+def _nearest(image: _Stamped, partners: Sequence[_Stamped]) -> _Stamped | None:
+    return min(partners, key=lambda partner: abs(partner.age_at(image)), default=None)
+
+
+def _depth(image: _Stamped, depths: Sequence[_Stamped]) -> Array:
+    depth = _nearest(image, depths)
+    if not depth or abs(depth.age_at(image)) > SLOP_NS:
         raise InputError("no depth has the stamp of its image")
-    return to_metres(nearest_to(stamp_of(image), near), image.header.frame_id)
+    return to_metres(depth.message, image.message.header.frame_id)
 
 
-def _read(
-    path: Path, topic: str, name: str, message: Message, info: Message
-) -> tuple[Image, Camera | None]:
-    try:
-        image = to_bgr(message)
-    except InputError as error:
-        raise InputError(f"{path}: image {name} on {topic}: {error}") from error
-    try:
-        size = image.shape[1], image.shape[0]
-        return image, camera_from(
-            SimpleNamespace(**{k.lower(): v for k, v in vars(info).items()}), size, topic
-        ) if info else None
-    except InputError as error:
-        warn_once(f"{path}: nothing is placed in 3D: {error}")
-        return image, None
+def _moved(cloud: Message, motion: Array) -> Array:
+    return to_xyz(cloud) @ motion[:3, :3].T + motion[:3, 3]
+
+
+def _fail(error: InputError) -> Array:
+    raise error

@@ -1,7 +1,7 @@
 """Results as a COCO file, to be corrected in a labelling tool."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,9 @@ import numpy as np
 from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
 from landprior_ros.files import staged
-from landprior_ros.io.recordings.result import Result, Write
-from landprior_ros.io.recordings.stream import Stream
+from landprior_ros.io.recordings.stream import RecordedFrame, Stream
 from landprior_ros.perception.landmarks import Landmarks
+from landprior_ros.perception.pipeline import Result
 from landprior_ros.perception.table import NONE
 
 INFO = {"description": "Model-labelled by landprior. Correct it before training on it."}
@@ -21,7 +21,7 @@ POINT_BOX = 16  # pixels: the box of a landmark that belongs to no object
 
 
 @contextmanager
-def coco_file(path: Path, stream: Stream) -> Iterator[Write]:
+def coco_file(path: Path, stream: Stream) -> Iterator[Callable[[RecordedFrame, Result], None]]:
     if path.exists():  # it may hold somebody's corrections
         raise InputError(f"{path}: already exists, and labels are never replaced")
     images: list[dict[str, Any]] = []
@@ -30,7 +30,7 @@ def coco_file(path: Path, stream: Stream) -> Iterator[Write]:
 
     def annotate(name: str, xyxy: Array, score: float, points: Landmarks) -> None:
         category = categories.setdefault(
-            name, {"id": len(categories) + 1, "name": name, "keypoints": []}
+            name, {"id": len(categories) + 1, "name": name, "keypoints": [], "skeleton": []}
         )
         category["keypoints"] += [str(n) for n in points.category if n not in category["keypoints"]]
         size = xyxy[2:] - xyxy[:2]
@@ -41,17 +41,19 @@ def coco_file(path: Path, stream: Stream) -> Iterator[Write]:
                 "category_id": category["id"],
                 "bbox": np.r_[xyxy[:2], size].round(2).tolist(),
                 "area": round(float(size.prod()), 2),
+                "segmentation": [],
                 "iscrowd": 0,
                 "score": round(float(score), 4),
                 "keypoints": dict(zip(points.category, points.xy.round(2).tolist(), strict=True)),
             }
         )
 
-    def write(result: Result) -> None:
-        (height, width), frame, found = result.image.shape[:2], result.frame, result.found
+    def write(frame: RecordedFrame, result: Result) -> None:
+        width, height = result.frame.size
+        found = result.detections
         name = frame.file or stream.file_name(frame)
         images.append({"id": len(images) + 1, "file_name": name, "width": width, "height": height})
-        points = result.landmarks or Landmarks.empty()
+        points = result.landmarks
         for row, category in enumerate(found.category):
             annotate(
                 str(category), found.xyxy[row], found.score[row], points[points.box_index == row]

@@ -3,127 +3,151 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from landprior_ros.errors import InputError
-from landprior_ros.files import staged, staged_files
-from landprior_ros.io.labels.kitti_labels import format_results, read_labels
+from landprior_ros.files import check_output, staged, staged_files
+from landprior_ros.io.labels.kitti_labels import format_results
 from landprior_ros.io.recordings.bag_writer import new_bag
 from landprior_ros.io.recordings.coco_writer import coco_file
-from landprior_ros.io.recordings.result import Result, Write
-from landprior_ros.io.recordings.stream import Stream
-from landprior_ros.io.recordings.video_writer import new_video
+from landprior_ros.io.recordings.stream import RecordedFrame, Stream
+from landprior_ros.io.recordings.video import new_video
 from landprior_ros.messages.common import header
 from landprior_ros.messages.detections import detections_2d, detections_3d
 from landprior_ros.messages.landmarks import landmarks_2d, landmarks_3d
 from landprior_ros.messages.markers import landmark_shapes, markers, object_shapes
 from landprior_ros.messages.without_ros import make
 from landprior_ros.model.card import VIEWS
-from landprior_ros.perception.drawing import annotated
+from landprior_ros.perception.pipeline import Pipeline, Result
 from landprior_ros.perception.table import NONE, Table
 from landprior_ros.perception.viewpoint import view_of
 
-OBJECT_COLUMNS = ("score", "xyxy", "alpha", "size_lwh", "centre_xyz", "rotation_y", "track")
-POINT_COLUMNS = (
-    "score",
-    "xy",
-    "covariance",
-    "box_index",
-    "track",
-    "xyz",
-    "covariance_xyz",
-    "normal",
+OBJECT_COLUMNS = (
+    *("score", "xyxy", "alpha", "heading_confidence", "size_lwh", "centre_xyz", "rotation_y"),
+    *("covariance_xyz", "yaw_variance", "track", "velocity_xyz", "covariance_velocity"),
 )
+LANDMARK_COLUMNS = (
+    *("score", "xy", "covariance", "box_index", "track"),
+    *("xyz", "covariance_xyz", "normal"),
+)
+FRAME_SUFFIXES = (".txt", ".png", ".jpg", ".jpeg")  # each frame has a file
+
+Write = Callable[[RecordedFrame, Result], object]
 
 
 def open_output(
-    path: Path, stream: Stream, landmarks: bool, objects: bool
+    path: Path, suffix: str, stream: Stream, pipeline: Pipeline
 ) -> AbstractContextManager[Write]:
-    """`landmarks` and `objects` say whether any model looks for them."""
-    suffix = path.suffix.lower()
-    writers: dict[str, Callable[[Path, Stream], AbstractContextManager[Write]]] = {
-        ".jsonl": _json_lines,
-        ".mcap": partial(_bag, objects=objects),
-        ".mp4": _video,
-        ".json": coco_file,
-    }
-    if path.is_dir() or not (path.exists() or suffix[1:2].isalpha()):
-        if landmarks:
-            raise InputError(f"{path}: KITTI's files hold no landmarks; give {', '.join(writers)}")
-        return _kitti_files(path)
-    if suffix not in writers:
-        raise InputError(f"{path}: cannot write that; give {', '.join(writers)} or a folder")
-    return writers[suffix](path, stream)
+    """`suffix` is the format. A `path` that does not end in it is a folder for frames' files."""
+    if suffix == ".txt" and pipeline.locators:
+        raise InputError(f"{path}: KITTI's files hold no landmarks; give another format")
+    if suffix in FRAME_SUFFIXES:
+        is_file = path.suffix.lower() == suffix and not path.is_dir()
+        return _one_frame(path) if is_file else _each_frame(path, suffix, stream)
+    if suffix == ".jsonl":
+        return _json_lines(path, pipeline)
+    if suffix == ".mcap":
+        return _bag(path, stream, pipeline)
+    return _video(path, stream) if suffix == ".mp4" else coco_file(path, stream)
 
 
 @contextmanager
-def _json_lines(path: Path, _: Stream) -> Iterator[Write]:
+def _json_lines(path: Path, pipeline: Pipeline) -> Iterator[Write]:
+    def write(frame: RecordedFrame, result: Result) -> None:
+        height, width = result.frame.image.shape[:2]
+        record = {"frame": frame.name, "stamp_ns": frame.stamp_ns, "height": height, "width": width}
+        record |= {"over_ground": result.over_ground, "detections": _objects(result)}
+        if pipeline.locators:
+            record["landmarks"] = _rows(result.landmarks, LANDMARK_COLUMNS)
+        print(json.dumps(record), file=file)
+
     with staged(path) as draft, draft.open("w", encoding="utf-8") as file:
-        yield lambda result: print(json.dumps(_record(result)), file=file)
+        yield write
 
 
 @contextmanager
 def _video(path: Path, stream: Stream) -> Iterator[Write]:
     with new_video(path, stream.rate) as add:
-        yield lambda result: add(annotated(result.image, result.found, result.landmarks))
+        yield lambda frame, result: add(result.annotated(), frame.stamp_ns)
 
 
 @contextmanager
-def _bag(path: Path, stream: Stream, objects: bool) -> Iterator[Write]:
+def _bag(path: Path, stream: Stream, pipeline: Pipeline) -> Iterator[Write]:
     """The topics are those of the launch files."""
 
-    def write(result: Result) -> None:
-        stamp, found, points = result.frame.stamp_ns, result.found, result.landmarks
-        stamped, messages = header(make, stamp, result.frame.frame_id), {}
-        if objects:
-            messages["/detections"] = detections_2d(make, stamped, found)
-        if objects and result.camera:
-            solid = messages["/detections_3d"] = detections_3d(make, stamped, found)
-            drawn = "/markers" if points is None else "/cars/markers"
-            messages[drawn] = markers(make, solid, object_shapes)
-        if points is not None:
-            messages["/landmarks"] = landmarks_2d(make, stamped, points)
-        if points is not None and result.camera:
-            solid = messages["/landmarks_3d"] = landmarks_3d(make, stamped, points)
-            messages["/markers"] = markers(make, solid, landmark_shapes)
+    def write(frame: RecordedFrame, result: Result) -> None:
+        stamped = header(make, frame.stamp_ns, frame.frame_id)
+        messages = {}
+        if pipeline.detectors:
+            messages["/detections"] = detections_2d(make, stamped, result.detections)
+        if pipeline.detectors and result.frame.camera:
+            msg_3d = messages["/detections_3d"] = detections_3d(make, stamped, result.detections)
+            topic = "/cars/markers" if pipeline.locators else "/markers"
+            messages[topic] = markers(make, msg_3d, object_shapes)
+        if pipeline.locators:
+            messages["/landmarks"] = landmarks_2d(make, stamped, result.landmarks)
+        if pipeline.locators and result.frame.camera:
+            msg_3d = messages["/landmarks_3d"] = landmarks_3d(make, stamped, result.landmarks)
+            messages["/markers"] = markers(make, msg_3d, landmark_shapes)
+        bag.write_tf(frame)
         for topic, message in messages.items():
-            bag.write(topic, stamp, message)
+            bag.write(topic, frame.stamp_ns, message)
 
-    with new_bag(path, stream.mounts) as bag:
+    with new_bag(path, stream.static_transforms, "results") as bag:
         yield write
 
 
 @contextmanager
-def _kitti_files(folder: Path) -> Iterator[Write]:
-    def write(result: Result) -> None:
-        name = f"{result.frame.name}.txt"
-        try:
-            if (folder / name).exists():
-                read_labels(folder / name, scored=True)
-        except InputError as error:  # such as a label or a calibration
+def _one_frame(path: Path) -> Iterator[Write]:
+    def write(_: RecordedFrame, result: Result) -> None:
+        if draft.exists():
             raise InputError(
-                f"{folder / name}: not an earlier result, so it is not replaced"
-            ) from error
-        (drafts / name).write_text(format_results(result.found, result.camera), encoding="utf-8")
+                f"{path}: holds one frame, and the input has more; "
+                f"give a folder and --format {path.suffix.lower()[1:]}"
+            )
+        draft.write_bytes(_encoded(result, path.suffix.lower()))
 
+    with staged(path) as draft:
+        yield write
+
+
+@contextmanager
+def _each_frame(folder: Path, suffix: str, stream: Stream) -> Iterator[Write]:
+    def write(frame: RecordedFrame, result: Result) -> None:
+        name = f"{frame.name}{suffix}"
+        check_output(folder / name, *inputs.get(name, []))
+        (drafts / name).write_bytes(_encoded(result, suffix))
+
+    inputs = {path.name: [path] for path in stream.files}
     with staged_files(folder) as drafts:
         yield write
 
 
-def _record(result: Result) -> dict[str, Any]:
-    frame, objects = result.frame, _rows(result.found, OBJECT_COLUMNS)
-    for entry, alpha in zip(objects, result.found.alpha, strict=True):
-        if "alpha" in entry:
-            entry["view"] = VIEWS[view_of(alpha)]
-    size = dict(zip(("height", "width"), result.image.shape, strict=False))
-    record = {"frame": frame.name, "stamp_ns": frame.stamp_ns, **size, "detections": objects}
-    if result.landmarks is not None:
-        record["landmarks"] = _rows(result.landmarks, POINT_COLUMNS)
-    return record
+def _encoded(result: Result, suffix: str) -> bytes:
+    """A picture, or a KITTI result file."""
+    if suffix != ".txt":
+        return bytes(cv2.imencode(suffix, result.annotated())[1])
+    found = result.detections
+    names = np.where(found.named("person"), "pedestrian", found.category)
+    return format_results(replace(found, category=names), result.frame.camera).encode()
+
+
+def _objects(result: Result) -> list[dict[str, Any]]:
+    found = result.detections
+    rows = _rows(found, OBJECT_COLUMNS)
+    for index, (row, xyzw) in enumerate(zip(rows, found.orientation.round(6), strict=True)):
+        if "alpha" in row:
+            row["view"] = VIEWS[view_of(found.alpha[index])]
+        if "rotation_y" in row:
+            row["orientation"] = xyzw.tolist()
+        if "centre_xyz" in row:
+            row["range_points"] = int(found.range_points[index])
+    return rows
 
 
 def _rows(table: Table, columns: tuple[str, ...]) -> list[dict[str, Any]]:
@@ -132,7 +156,7 @@ def _rows(table: Table, columns: tuple[str, ...]) -> list[dict[str, Any]]:
     for name in columns:
         values = getattr(table, name)
         known = values != NONE if values.dtype.kind == "i" else np.isfinite(values)
-        digits = 8 if name == "covariance_xyz" else 4
+        digits = 8 if "variance" in name else 4
         for row, value, is_known in zip(rows, values.round(digits).tolist(), known, strict=True):
             if is_known.all():
                 row[name] = value

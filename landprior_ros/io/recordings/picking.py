@@ -8,19 +8,20 @@ import numpy as np
 
 from landprior_ros.errors import InputError
 from landprior_ros.files import staged_files
-from landprior_ros.io.recordings.run import Reading
-from landprior_ros.io.recordings.stream import Stream
+from landprior_ros.io.recordings.stream import Reading, Stream
 from landprior_ros.perception.images import shrunk
 
-THUMBNAIL, PREVIEW_PIXELS = (24, 16), 320 * 240
+THUMBNAIL = 24, 16
+PREVIEW_PIXELS = 320 * 240
 STILL = 1.0  # grey levels of change that are only noise
 QUALITY = [cv2.IMWRITE_JPEG_QUALITY, 95]
 
 
 def write_frames(open_stream: Callable[[], Stream], count: int, folder: Path) -> int:
     """The input is read twice, so that its frames need not be kept. Returns how many there are."""
-    chosen, stream = _choose(open_stream(), count), open_stream()
-    with staged_files(folder) as drafts:
+    chosen = _choose(open_stream(), count)
+    stream = open_stream()
+    with staged_files(folder, sign=False) as drafts:  # they are to be labelled, and so kept
         for frame in stream.frames:
             if frame.name in chosen:
                 name = stream.file_name(frame)
@@ -36,7 +37,10 @@ def write_frames(open_stream: Callable[[], Stream], count: int, folder: Path) ->
 
 def _choose(stream: Stream, count: int) -> set[str]:
     """Cut the input into stretches of equal change, so that standing still fills none."""
-    names, changes, sharpness, before = [], [], [], None
+    names = []
+    changes = []
+    sharpness = []
+    before = None
     for frame, image, _ in Reading(stream):
         grey = cv2.cvtColor(shrunk(image, PREVIEW_PIXELS), cv2.COLOR_BGR2GRAY)
         thumbnail = cv2.resize(grey, THUMBNAIL, interpolation=cv2.INTER_AREA).astype(float)

@@ -1,68 +1,32 @@
-"""Going through a whole stream without ROS: running models on it, or writing it as a bag."""
+"""`landprior run` on one input: its frames through the pipeline, and into an output."""
 
-import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
+
+import numpy as np
 
 from landprior_ros.arrays import Image
 from landprior_ros.errors import InputError
 from landprior_ros.files import check_output
-from landprior_ros.io.recordings.bag_writer import new_bag
-from landprior_ros.io.recordings.calibration import calibrated
-from landprior_ros.io.recordings.inputs import open_input
+from landprior_ros.io.recordings.inputs import is_bag, open_input
 from landprior_ros.io.recordings.outputs import open_output
-from landprior_ros.io.recordings.result import Result
-from landprior_ros.io.recordings.stream import Frame, Stream, warn_once
-from landprior_ros.messages.camera_info import camera_info
-from landprior_ros.messages.common import NANOSECONDS, header
-from landprior_ros.messages.images import image_message
-from landprior_ros.messages.without_ros import make
+from landprior_ros.io.recordings.stream import Reading, RecordedFrame, Stream, say_once
+from landprior_ros.io.recordings.transform_tree import TransformTree
+from landprior_ros.messages.camera_info import Rectification
+from landprior_ros.messages.common import NANOSECONDS
+from landprior_ros.messages.transforms import pose_and_up, scan_to_camera
 from landprior_ros.model.session import open_model
 from landprior_ros.perception.camera import Camera
-from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.detector import Detector
-from landprior_ros.perception.landmarks import Landmarks
+from landprior_ros.perception.frame import Frame, Scan
 from landprior_ros.perception.locator import Locator
-from landprior_ros.perception.placement import landmarks_in, placed
-from landprior_ros.perception.tracking import Tracker
-from landprior_ros.progress import progress
-
-log = logging.getLogger(__name__)
-
-IMAGE_TOPIC, INFO_TOPIC = "/camera/image_rect_color", "/camera/camera_info"
+from landprior_ros.perception.pipeline import Pipeline
+from landprior_ros.perception.viewpoint import up_from
 
 Item = TypeVar("Item")
-
-
-class Reading:
-    """A stream's readable frames. The others are reported and counted, and stop nothing."""
-
-    def __init__(self, stream: Stream, shown: bool = True) -> None:
-        self._stream, self._shown = stream, shown
-        self.good = self.bad = 0
-
-    def __iter__(self) -> Iterator[tuple[Frame, Image, Camera | None]]:
-        frames = self._stream.frames
-        try:
-            for frame in progress(frames, "frames", self._stream.count) if self._shown else frames:
-                try:
-                    image, camera = frame.read()
-                except InputError as error:
-                    self._report(error)
-                else:
-                    self.good += 1
-                    yield frame, image, camera
-        except InputError as error:  # the input itself broke off; what came before it stands
-            self._report(error)
-        if not self.good:
-            raise InputError("no frame could be read, so nothing was written")
-
-    def _report(self, error: InputError) -> None:
-        self.bad += 1
-        log.error("%s", error)
 
 
 @dataclass(frozen=True)
@@ -71,64 +35,90 @@ class Run:
 
     models: Sequence[str] = ("cars",)
     threshold: float | None = None
+    thresholds: Mapping[str, float] = field(default_factory=dict)  # of single categories
+    categories: Sequence[str] = ()
+    max_pixels: int | None = None
     calib: Path | None = None
+    rectification: Rectification = "auto"
     topic: str | None = None
     depth: str | None = None
+    points: str | None = None
+    attitude: tuple[float, float] | None = None  # pitch and roll, in degrees
+    fixed_frame: str | None = None
     track: bool = True
     threads: int | None = None
     device: str = "auto"
 
-    def __call__(self, source: Path, out: Path) -> tuple[int, int]:
-        """Write one input's results, and return how many frames were good and bad."""
-        check_output(out, source)
-        stream = open_input(source, self.topic, self.depth)
-        stream = calibrated(stream, self.calib) if self.calib else stream
-        detectors, locators = self.load()
-        reading, track = Reading(stream), Tracker(self.track and stream.continuous)
-        with open_output(out, stream, bool(locators), bool(detectors)) as write:
-            for frame, image, camera in _read_ahead(reading):
-                found = Detections.concatenate([detect(image, camera) for detect in detectors])
-                found = track(found, image, frame.stamp_ns / NANOSECONDS)
-                points = [_landmarks(locator, frame, image, camera, found) for locator in locators]
-                write(
-                    Result(
-                        frame,
-                        image,
-                        camera,
-                        found,
-                        Landmarks.concatenate(points) if points else None,
-                    )
-                )
+    def __call__(self, source: Path, out: Path, suffix: str = "") -> tuple[int, int]:
+        """Write one input's results, and return how many frames were good and bad.
+
+        `suffix` is the format, if `out` is a folder for a file of each frame.
+        """
+        suffix = suffix or out.suffix.lower()
+        if suffix == ".mcap" and is_bag(source) and out.resolve().parent == source.resolve():
+            raise InputError(f"{out}: this is inside the input's bag; choose another output")
+        stream = self.open(source)
+        if out.is_file():
+            check_output(out, source, *stream.files, own=Path.is_file)
+        pipeline = self.pipeline(self.track and stream.continuous)
+        reading = Reading(stream)
+        warn = say_once()
+        with open_output(out, suffix, stream, pipeline) as write:
+            for recorded, image, camera in _read_ahead(reading):
+                result = pipeline.process(self.frame(stream, recorded, image, camera))
+                for part, problem in result.problems.items():
+                    warn(f"{source}: {part} left out: {problem}")
+                write(recorded, result)
         return reading.good, reading.bad
 
-    def load(self) -> tuple[list[Detector], list[Locator]]:
-        """A model of cars' parts brings `cars` along if no detector is named."""
+    def open(self, source: Path) -> Stream:
+        topics = self.topic, self.depth, self.points
+        return open_input(source, *topics, self.calib, self.rectification)
+
+    def pipeline(self, track: bool = True) -> Pipeline:
         opened = [open_model(name, self.threads, self.device) for name in self.models]
-        detectors = [Detector(m, self.threshold) for m in opened if m.card.kind == "detector"]
-        locators = [Locator(m, self.threshold) for m in opened if m.card.kind != "detector"]
-        if not detectors and any(locator.card.within for locator in locators):
-            detectors = [Detector(open_model("cars", self.threads, self.device))]
-        offered = Detections([name for detector in detectors for name in detector.card.names])
-        for locator in locators:
-            if locator.card.within and not offered.named(*locator.card.within).any():
-                raise InputError(
-                    f"{locator.model.origin} needs a model that finds a {locator.card.within[0]}"
-                )
-        return detectors, locators
+        models = [
+            (Detector if model.card.kind == "detector" else Locator)(model, self.threshold)
+            for model in opened
+        ]
+        return Pipeline(*models, track=track, threads=self.threads, device=self.device)
+
+    def frame(
+        self, stream: Stream, recorded: RecordedFrame, image: Image, camera: Camera | None
+    ) -> Frame:
+        """What the pipeline takes: all in the camera's own frame."""
+        stamp_ns = recorded.stamp_ns
+        tree = TransformTree([*recorded.transforms, *stream.static_transforms])
+        fixed, base = tree.fixed_and_base(recorded.frame_id, stamp_ns)
+        pose, up = pose_and_up(
+            tree.lookup, recorded.frame_id, stamp_ns, self.fixed_frame or fixed, base
+        )
+
+        def scan() -> Scan | None:
+            if not recorded.scan:
+                return None
+            xyz = recorded.scan()[:, :3]
+            frames = stream.scan_frame, stamp_ns, recorded.frame_id, stamp_ns
+            motion = scan_to_camera(tree.lookup, *frames).astype(np.float32)
+            return Scan(xyz @ motion[:3, :3].T + motion[:3, 3], recorded.scan_age)
+
+        return Frame(
+            image,
+            stamp_ns / NANOSECONDS if stream.continuous else None,
+            camera,
+            pose,
+            up_from(*np.radians(self.attitude)) if self.attitude else up,
+            recorded.depth,
+            scan if recorded.scan else None,
+        )
 
 
-def _landmarks(
-    locator: Locator, frame: Frame, image: Image, camera: Camera | None, objects: Detections
-) -> Landmarks:
-    found = landmarks_in(locator, image, objects)
-    try:
-        if frame.depth and not camera:
-            raise InputError("depth needs a calibration")
-        depth = frame.depth() if frame.depth else None
-        return placed(found, locator, objects, (image.shape[1], image.shape[0]), camera, depth)
-    except InputError as error:
-        warn_once(f"landmarks are not placed in 3D: {error}")
-        return found
+def read_frames(source: Path) -> Iterator[tuple[str, Frame]]:
+    """Any input's frames by name, as `landprior run` gives them to the pipeline."""
+    run = Run()
+    stream = run.open(source)
+    for recorded, image, camera in Reading(stream, shown=False):
+        yield recorded.name, run.frame(stream, recorded, image, camera)
 
 
 def _read_ahead(items: Iterable[Item]) -> Iterator[Item]:
@@ -139,15 +129,3 @@ def _read_ahead(items: Iterable[Item]) -> Iterator[Item]:
         while (item := coming.result()) is not None:
             coming = reader.submit(next, iterator, None)
             yield item
-
-
-def write_bag(stream: Stream, out: Path) -> tuple[int, int]:
-    reading = Reading(stream)
-    with new_bag(out, stream.mounts) as bag:
-        for frame, image, camera in reading:
-            stamp, stamped = frame.stamp_ns, header(make, frame.stamp_ns, frame.frame_id)
-            if camera:
-                size = image.shape[1], image.shape[0]
-                bag.write(INFO_TOPIC, stamp, camera_info(make, stamped, camera, size))
-            bag.write(IMAGE_TOPIC, stamp, image_message(make, stamped, image))
-    return reading.good, reading.bad

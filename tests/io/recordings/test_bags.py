@@ -10,7 +10,7 @@ from rosbags.typesys import Stores, get_typestore
 from landprior_ros.io.labels.formats import read_dataset
 from landprior_ros.io.recordings.bag_writer import new_bag
 from landprior_ros.io.recordings.inputs import open_input
-from landprior_ros.io.recordings.run import Reading
+from landprior_ros.io.recordings.stream import Reading
 from landprior_ros.messages.camera_info import camera_info
 from landprior_ros.messages.common import header
 from landprior_ros.messages.images import image_message
@@ -73,15 +73,41 @@ def test_a_split_recording_is_read_in_order_to_its_broken_end(tmp_path):
     assert greys(tmp_path / "drive") == list(range(22))
 
 
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("storage_identifier: mcap", 'storage_identifier: ""'),
+        ("message_count: 3", "message_count: 0"),
+        ("offered_qos_profiles:", "other_profiles:"),
+        ("- bag.mcap", "- renamed.mcap"),
+        ("rosbag2_bagfile_information:", "\0"),
+    ],
+)
+def test_wrong_metadata_as_after_reindexing_does_no_harm(tmp_path, right, wrong):
+    metadata = write_greys(tmp_path / "bag", range(3)) / "metadata.yaml"
+    text = metadata.read_text()
+    assert right in text
+    metadata.write_text(text.replace(right, wrong))
+    assert greys(metadata.parent) == [0, 1, 2]
+
+
+def test_a_missing_part_is_reported_after_the_others(tmp_path, caplog):
+    metadata = write_greys(tmp_path / "bag", range(3)) / "metadata.yaml"
+    metadata.write_text(metadata.read_text().replace("- bag.mcap", "- a.mcap\n  - bag.mcap"))
+    reading = Reading(open_input(metadata.parent))
+    assert (len(list(reading)), reading.bad) == (3, 1)
+    assert "a.mcap: not a readable bag: it is missing" in caplog.text
+
+
 def test_a_compressed_ros_1_bag_is_read_with_its_calibration(tmp_path):
-    store, writer = get_typestore(Stores.ROS1_NOETIC), rosbag1.Writer(tmp_path / "old.bag")
+    store = get_typestore(Stores.ROS1_NOETIC)
+    writer = rosbag1.Writer(tmp_path / "old.bag")
     writer.set_compression(writer.CompressionFormat.BZ2)
-    kinds, k = (
-        {name.split("/")[-1]: kind for name, kind in store.types.items()},
-        rooms.CAMERA.matrix,
-    )
+    kinds = {name.split("/")[-1]: kind for name, kind in store.types.items()}
+    k = rooms.CAMERA.matrix
     stamped = kinds["Header"](0, store.types["builtin_interfaces/msg/Time"](5, 0), "eye")
-    roi, p = kinds["RegionOfInterest"](0, 0, 0, 0, False), np.c_[k, np.zeros(3)].ravel()
+    roi = kinds["RegionOfInterest"](0, 0, 0, 0, False)
+    p = np.c_[k, np.zeros(3)].ravel()
     messages = {
         "/camera/image_raw": kinds["Image"](
             stamped, 480, 640, "mono8", 0, 640, np.full(640 * 480, 9, np.uint8)
@@ -93,7 +119,8 @@ def test_a_compressed_ros_1_bag_is_read_with_its_calibration(tmp_path):
     with writer:
         for topic, message in messages.items():
             connection = writer.add_connection(topic, message.__msgtype__, typestore=store)
-            writer.write(connection, 5 * 10**9, store.serialize_ros1(message, message.__msgtype__))
+            data = bytes(store.serialize_ros1(message, message.__msgtype__))
+            writer.write(connection, 5 * 10**9, data + bytes(4))  # ROS 1 ignores what is left over
     [(frame, image, camera)] = Reading(open_input(tmp_path / "old.bag"))
     assert (frame.stamp_ns, image[0, 0, 0], camera.matrix.tolist()) == (5 * 10**9, 9, k.tolist())
 
@@ -135,7 +162,12 @@ def test_frames_are_spread_by_change_and_prelabelled_for_correction(landprior, s
     assert "already exists" in landprior(*words, fails=True)
 
     words = ["run", tmp_path / "picked", "--model", "door_handles", "--out"]
-    landprior(*words, tmp_path / "picked/labels.json"), landprior(*words, tmp_path / "a.jsonl")
+    landprior(*words, tmp_path / "picked/labels.json")
+    landprior(*words, tmp_path / "a.jsonl")
+    coco = json.loads((tmp_path / "picked/labels.json").read_text())
+    # CVAT's importer refuses a file without these.
+    assert {str(entry["segmentation"]) for entry in coco["annotations"]} == {"[]"}
+    assert {str(entry["skeleton"]) for entry in coco["categories"]} == {"[]"}
     for sample, record in zip(
         read_dataset(tmp_path / "picked", "train"), records(tmp_path / "a.jsonl"), strict=True
     ):

@@ -1,11 +1,15 @@
 import json
+import shutil
 import subprocess
 import sys
 import time
 
+import cv2
+import numpy as np
 import psutil
 import pytest
 
+from landprior_ros.io.recordings.video import new_video
 from tests.io.recordings.test_bags import write_greys
 from tests.support import require
 
@@ -38,18 +42,52 @@ def test_a_bad_bag_stops_nothing_and_a_rerun_does_only_what_is_missing(landprior
     )
 
 
-def test_a_folder_of_bags_is_many_inputs(landprior, tmp_path):
-    for name in ("a", "b"):
+@pytest.mark.parametrize("names", ["a", "ab"])
+def test_a_folder_of_bags_gives_one_format_however_many(landprior, tmp_path, names):
+    for name in names:
         write_greys(tmp_path / "bags" / name, range(2))
     landprior("run", tmp_path / "bags", "--out", tmp_path / "out")
-    assert lengths(tmp_path / "out") == {"a.jsonl": 2, "b.jsonl": 2}
+    assert lengths(tmp_path / "out") == {f"{name}.jsonl": 2 for name in names}
+
+
+def test_a_stray_video_hides_no_images(landprior, tmp_path):
+    image = np.zeros((48, 64, 3), np.uint8)
+    with new_video(tmp_path / "in/stray.mp4", 10) as add:
+        add(image)
+    images = [tmp_path / "in/a.png", tmp_path / "in/b.png"]
+    for path in images:
+        cv2.imwrite(str(path), image)
+    landprior("run", tmp_path / "in", "--out", tmp_path / "out")
+    assert lengths(tmp_path / "out") == {"a.txt": 0, "b.txt": 0, "stray.jsonl": 1}
+    landprior("run", *images, "--out", tmp_path / "both")
+    assert lengths(tmp_path / "both") == {"a.txt": 0, "b.txt": 0}
+
+
+def test_a_rerun_follows_a_changed_input_or_calibration(landprior, tmp_path):
+    bags = [write_greys(tmp_path / name, range(1)) for name in "ab"]
+    calib = tmp_path / "calib.txt"
+    calib.write_text("P2: 500 0 250 0 0 500 200 0 0 0 1 0")
+
+    def rerun():
+        landprior("run", *bags, "--out", tmp_path / "out", "--calib", calib)
+        return np.array([(tmp_path / f"out/{name}.jsonl").stat().st_mtime_ns for name in "ab"])
+
+    first = rerun()
+    shutil.rmtree(bags[1])
+    write_greys(bags[1], range(2))
+    second = rerun()
+    assert (second != first).tolist() == [False, True]
+    assert lengths(tmp_path / "out") == {"a.jsonl": 1, "b.jsonl": 2}
+    calib.write_text("P2: 600 0 250 0 0 600 200 0 0 0 1 0")
+    assert (rerun() != second).all()
 
 
 def test_on_ray_a_killed_worker_loses_and_doubles_nothing(bags, tmp_path):
     require(
         psutil.net_if_addrs().keys() == {"lo"}, "Ray must stay on loopback: use scripts/isolated"
     )
-    long, out = write_greys(tmp_path / "long", range(60)), tmp_path / "out"
+    long = write_greys(tmp_path / "long", range(60))
+    out = tmp_path / "out"
     command = [
         sys.executable,
         "-m",
