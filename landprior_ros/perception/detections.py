@@ -7,7 +7,7 @@ import numpy as np
 
 from landprior_ros.arrays import Array
 from landprior_ros.perception.table import NONE, Table, column
-from landprior_ros.perception.viewpoint import LEVEL, bearing, body_axes, level_axes
+from landprior_ros.perception.viewpoint import LEVEL, bearing, body_axes, level_axes, outer
 
 Rows = TypeVar("Rows", bound="Detections")
 
@@ -82,8 +82,9 @@ class Detections(Table):
     def pose_covariance(self) -> Array:
         """N×6×6, as ROS orders it: position, then rotation about x, y and z. Unknown is large."""
         known = np.isfinite(self.covariance_xyz).all(axis=(1, 2), keepdims=True)
-        yaw = np.where(np.isfinite(self.yaw_variance), self.yaw_variance, ANY_ANGLE)
-        vertical = self.up[:, :, None] * self.up[:, None]
+        yaw = np.where(np.isfinite(self.alpha), ANY_ANGLE / 4, ANY_ANGLE)
+        yaw = np.where(np.isfinite(self.yaw_variance), self.yaw_variance, yaw)
+        vertical = outer(self.up)
         covariance = np.zeros((len(self), 6, 6))
         covariance[:, :3, :3] = np.where(known, self.covariance_xyz, ANY_PLACE * np.eye(3))
         covariance[:, 3:, 3:] = yaw[:, None, None] * vertical + TILT * (np.eye(3) - vertical)

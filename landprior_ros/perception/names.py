@@ -1,10 +1,17 @@
-"""When two spellings are one category."""
+"""When two spellings are one category, and two categories one kind of thing."""
 
 import unicodedata
 from functools import lru_cache
+
+VEHICLES = ("car", "van", "truck", "bus")
 
 
 @lru_cache(4096)
 def canonical(name: str) -> str:
     """Letter case, the encoding of accents, and spaces against underscores make no difference."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
+
+
+def kind_of(name: str) -> str:
+    """Names of one kind may be given to one object in turn."""
+    return VEHICLES[0] if canonical(name) in VEHICLES else canonical(name)

@@ -1,17 +1,22 @@
 """The way of a frame, from pixels to tracked objects and landmarks. There is no ROS in it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from landprior_ros import load
-from landprior_ros.arrays import Image
+from landprior_ros.arrays import Array, Image
 from landprior_ros.errors import InputError
-from landprior_ros.perception import boxes, drawing
+from landprior_ros.model.uncertainty import ErrorModel
+from landprior_ros.perception import boxes, cuboid_fit, drawing, frustums
+from landprior_ros.perception.covariance import with_covariance, with_reversal
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.detector import Detector
-from landprior_ros.perception.frame import Frame
+from landprior_ros.perception.frame import Frame, Scan
 from landprior_ros.perception.landmarks import Landmarks
 from landprior_ros.perception.locator import Locator
 from landprior_ros.perception.placement import landmarks_in, placed
@@ -35,7 +40,34 @@ class Result:
 
     def annotated(self) -> Image:
         """A copy of the image with the results drawn on it."""
-        return drawing.annotated(self.frame.image, self.detections, self.landmarks)
+        camera = self.frame.camera
+        return drawing.annotated(self.frame.image, self.detections, self.landmarks, camera)
+
+
+class _Ranging:
+    """A frame's scan and depth, read once and as late as can be. What is wrong is only noted."""
+
+    def __init__(self, frame: Frame, problems: dict[str, str]) -> None:
+        self._frame = frame
+        self._problems = problems
+        for name in ("points", "depth"):
+            if getattr(frame, name) is not None and not frame.camera:
+                problems[name] = "of no use without the camera's calibration"
+
+    @cached_property
+    def scan(self) -> Scan | None:
+        return self._read("points", self._frame.read_scan)
+
+    @cached_property
+    def depth(self) -> Array | None:
+        return self._read("depth", self._frame.read_depth)
+
+    def _read(self, name: str, read: Callable[[], Any]) -> Any:
+        try:
+            return read() if self._frame.camera else None
+        except InputError as error:
+            self._problems[name] = str(error)
+            return None
 
 
 class Pipeline:
@@ -54,7 +86,7 @@ class Pipeline:
         threads: int | None = None,
         device: str = "auto",
     ) -> None:
-        self._detect = detect
+        self._detects = detect
         self._threads = threads
         self._device = device
         self._tracker = Tracker(track)
@@ -63,19 +95,22 @@ class Pipeline:
     def process(self, frame: Frame) -> Result:
         problems: dict[str, str] = {}
         frame = _plausible(frame, problems)
+        ranging = _Ranging(frame, problems)
         given = frame.boxes is not None or frame.detections is not None
         view = UprightView(frame.image, frame.vertical, keep_boxes=given)
+
         if frame.detections is None:
-            upright = self._detected(frame, view)
-            objects = view.objects_in_original(upright)
-            objects = self._placed(objects, frame)
-            objects = self._tracker(objects, frame.image, frame.stamp or 0.0)
-            upright = replace(objects, xyxy=upright.xyxy)
+            in_view = self._detect(frame, view)
+            objects = self._place(view.objects_in_original(in_view), frame)
+            objects, scan_age = self._fit(objects, frame, ranging)
+            objects = self._tracker(objects, frame.image, frame.stamp, frame.pose, scan_age)
+            objects = with_reversal(objects)
+            xyxy_in_view = in_view.xyxy
         else:
             objects = frame.detections
-            upright = replace(objects, xyxy=view.boxes_from_original(objects.xyxy))
-        landmarks = self._landmarks(frame, view, upright, problems)
-        return Result(frame, objects, landmarks, frame.pose is not None, problems)
+            xyxy_in_view = view.boxes_from_original(objects.xyxy)
+        landmarks = self._locate(replace(objects, xyxy=xyxy_in_view), frame, view, ranging)
+        return Result(frame, objects, landmarks, self._tracker.over_ground, problems)
 
     def use(self, *models: Model) -> None:
         """Change the models and keep the tracks. Not while `process` runs in another thread."""
@@ -83,7 +118,7 @@ class Pipeline:
         detectors = [model for model in loaded if isinstance(model, Detector)]
         locators = [model for model in loaded if isinstance(model, Locator)]
         of_parts = [locator for locator in locators if locator.card.within]
-        if of_parts and self._detect:
+        if of_parts and self._detects:
             detectors = detectors or [self._loaded("cars")]  # type: ignore[list-item]
             offered = Detections([name for model in detectors for name in model.card.names])
             for locator in of_parts:
@@ -102,7 +137,13 @@ class Pipeline:
             return model
         return load(model, threads=self._threads, device=self._device)
 
-    def _detected(self, frame: Frame, view: UprightView) -> Detections:
+    @property
+    def _errors(self) -> ErrorModel:
+        """Those of the least exact detector."""
+        models = (getattr(model.card, "errors", ErrorModel()) for model in self.detectors)
+        return max(models, key=lambda errors: errors.range, default=ErrorModel())
+
+    def _detect(self, frame: Frame, view: UprightView) -> Detections:
         if frame.boxes is None:
             return Detections.concatenate([detect(view.image) for detect in self.detectors])
         if not self.detectors:
@@ -110,25 +151,35 @@ class Pipeline:
         xyxy = view.boxes_from_original(boxes.checked(frame.boxes))
         return self.detectors[0](view.image, boxes=xyxy)  # type: ignore[call-arg]
 
-    def _placed(self, objects: Detections, frame: Frame) -> Detections:
+    def _place(self, objects: Detections, frame: Frame) -> Detections:
         objects = replace(objects, up=np.tile(frame.vertical, (len(objects), 1)))
-        return frame.camera.locate(objects) if frame.camera else objects
+        objects = frame.camera.locate(objects) if frame.camera else objects
+        return with_covariance(objects, frame.size, self._errors)
 
-    def _landmarks(
-        self, frame: Frame, view: UprightView, objects: Detections, problems: dict[str, str]
+    def _fit(
+        self, objects: Detections, frame: Frame, ranging: _Ranging
+    ) -> tuple[Detections, float]:
+        """The objects on the scan's points, or else the depth image's; and those points' age."""
+        if not (frame.camera and len(objects)):
+            return objects, 0.0
+        if scan := ranging.scan:
+            points = frustums.from_scan(scan.xyz, objects.xyxy, frame.camera)
+        elif ranging.depth is not None:
+            points = frustums.from_depth(ranging.depth, frame.size, objects.xyxy, frame.camera)
+        else:
+            return objects, 0.0
+        objects = cuboid_fit.fitted(objects, points, self._errors.size)
+        return cuboid_fit.measured(objects, points, frame.camera), scan.age if scan else 0.0
+
+    def _locate(
+        self, objects: Detections, frame: Frame, view: UprightView, ranging: _Ranging
     ) -> Landmarks:
+        """The objects' boxes are those in the view."""
         parts = []
         for locator in self.locators:
             found = view.landmarks_in_original(landmarks_in(locator, view.image, objects))
-            try:
-                if frame.depth is not None and not frame.camera:
-                    raise InputError("depth needs a calibration")
-                found = placed(found, locator, objects, frame.size, frame.camera, None)
-                depth = frame.read_depth()
-                found = placed(found, locator, objects, frame.size, frame.camera, depth)
-            except InputError as error:
-                problems["depth"] = str(error)
-            parts.append(found)
+            depth = ranging.depth if len(found) else None
+            parts.append(placed(found, locator, objects, frame.size, frame.camera, depth))
         return Landmarks.concatenate(parts)
 
 

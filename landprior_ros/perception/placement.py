@@ -1,4 +1,4 @@
-"""Landmarks of one frame, tied to their objects and placed in 3D: for nodes and commands alike."""
+"""Landmarks of one frame, tied to their objects and placed in 3D."""
 
 from dataclasses import replace
 
@@ -10,9 +10,10 @@ from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.landmarks import Landmarks
 from landprior_ros.perception.locator import Locator
 from landprior_ros.perception.surfaces import on_surfaces
+from landprior_ros.perception.viewpoint import outer
 
 END_ON = np.radians(10)  # a vehicle seen within this of its axis shows neither side
-RANGE_ERROR = 0.06  # of a 3D box's distance
+RANGE_ERROR = 0.06  # of a 3D box's distance, if it comes with no covariance
 BOX_ERROR = 0.1  # metres, of where its side is
 
 
@@ -66,7 +67,9 @@ def on_sides(found: Landmarks, owners: Detections, camera: Camera) -> Landmarks:
     distance = np.linalg.norm(xyz, axis=1)
     direction = xyz / distance[:, None]
     metres_per_pixel = xyz[:, 2] / camera.matrix[0, 0]
-    along_ray = (RANGE_ERROR * distance) ** 2 + sliding**2
-    covariance = along_ray[:, None, None] * direction[:, :, None] * direction[:, None]
+    along_ray = outer(direction)
+    assumed = (RANGE_ERROR * distance[:, None, None]) ** 2 * along_ray
+    covariance = np.where(np.isnan(owners.covariance_xyz), assumed, owners.covariance_xyz)
+    covariance += sliding[:, None, None] ** 2 * along_ray
     covariance[:, :2, :2] += found.covariance * metres_per_pixel[:, None, None] ** 2
     return replace(found, xyz=xyz, covariance_xyz=covariance + BOX_ERROR**2 * np.eye(3))

@@ -9,19 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from landprior_ros.arrays import Array
-from landprior_ros.errors import InputError
 from landprior_ros.perception.camera import Camera
 from landprior_ros.perception.landmarks import Landmarks
 
 RADIUS = 0.035  # radians around a landmark: 18 pixels of a Kinect's
-MIN_RADIUS, SAMPLES = 5, 18  # depth pixels, and the most that are read along a radius
+MIN_RADIUS = 5  # depth pixels
+SAMPLES = 18  # the most that are read along a radius
 CORE = 0.15  # of the radius: the pixels that say which surface the landmark is on
-MIN_PIXELS, HYPOTHESES = 8, 64
+MIN_PIXELS = 8
+HYPOTHESES = 64
 # Where the core is a hole, the plane must be all that there is, and lie all around it.
-UNANIMOUS, SURROUNDING = 0.8, 0.25
+UNANIMOUS = 0.8
+SURROUNDING = 0.25
 FLAT = 0.5  # the share of the pixels that a plane must hold to have its normal published
 GRAZING = 0.1  # the cosine below which a plane is an artefact of an edge
-SAME_SHAPE = 0.02
 
 
 class Plane(NamedTuple):
@@ -30,7 +31,7 @@ class Plane(NamedTuple):
     share: float
 
 
-def noise(z: Array | float) -> Array | float:
+def depth_noise(z: Array) -> Array:
     """Metres: a depth camera's deviation, and the bias that no averaging removes."""
     return 0.002 + 0.0015 * z * z
 
@@ -38,11 +39,6 @@ def noise(z: Array | float) -> Array | float:
 def on_surfaces(found: Landmarks, depth: Array, size: tuple[int, int], camera: Camera) -> Landmarks:
     """`depth` is metres along z, NaN where there is none, aligned with an image of `size`."""
     scale = np.divide(depth.shape[::-1], size)
-    if abs(scale[0] / scale[1] - 1) > SAME_SHAPE:
-        raise InputError(
-            f"the depth is {depth.shape[1]}×{depth.shape[0]} and the image {size[0]}×{size[1]}; "
-            "give depth that is aligned with the image"
-        )
     xyz, normals = np.full((2, len(found), 3), np.nan)
     covariances = np.full((len(found), 3, 3), np.nan)
     for row, xy in enumerate(found.xy):
@@ -51,10 +47,8 @@ def on_surfaces(found: Landmarks, depth: Array, size: tuple[int, int], camera: C
             point, *beside = rays / (rays @ plane.coefficients)[:, None]
             sliding = (np.array(beside) - point).T  # along the plane, for a pixel in x and in y
             along_ray = plane.sigma**2 * np.outer(rays[0], rays[0])
-            xyz[row], covariances[row] = (
-                point,
-                sliding @ found.covariance[row] @ sliding.T + along_ray,
-            )
+            xyz[row] = point
+            covariances[row] = sliding @ found.covariance[row] @ sliding.T + along_ray
             if plane.share >= FLAT:
                 normals[row] = -plane.coefficients / np.linalg.norm(plane.coefficients)
     return replace(found, xyz=xyz, covariance_xyz=covariances, normal=normals)
@@ -63,24 +57,27 @@ def on_surfaces(found: Landmarks, depth: Array, size: tuple[int, int], camera: C
 def _plane_at(xy: Array, depth: Array, scale: Array, camera: Camera) -> Plane | None:
     radius = max(MIN_RADIUS, RADIUS * camera.matrix[0, 0] * scale[0])
     steps = np.unique(np.linspace(-radius, radius, 2 * SAMPLES + 1).round())
-    pixels = (np.floor(xy * scale) + np.dstack(np.meshgrid(steps, steps)).reshape(-1, 2)).astype(
-        int
-    )
+    window = np.dstack(np.meshgrid(steps, steps)).reshape(-1, 2)
+    pixels = (np.floor(xy * scale) + window).astype(int)
     pixels = pixels[((pixels >= 0) & (pixels < depth.shape[::-1])).all(axis=1)]
     z = depth[pixels[:, 1], pixels[:, 0]].astype(float)
-    valid = np.isfinite(z) & (z > 0)
+    centres = pixels + 0.5
+    rays = camera.rays(centres / scale)  # NaN where the lens model has no inverse
+    valid = np.isfinite(z + rays.sum(axis=1)) & (z > 0)
     if valid.sum() < MIN_PIXELS:
         return None
-    z, centres = z[valid], pixels[valid] + 0.5
-    rays, offsets = camera.rays(centres / scale), (centres - xy * scale) / radius
+    z = z[valid]
+    rays = rays[valid]
+    offsets = (centres[valid] - xy * scale) / radius
     core = np.linalg.norm(offsets, axis=1) <= max(CORE, 1.5 / radius)
     weights = 0.02 + np.exp(-(offsets**2).sum(axis=1) / (2 * (CORE / 1.5) ** 2)) * 10
 
     def misfit(coefficients: Array) -> Array:
-        return np.abs(coefficients @ rays.T - 1 / z) * z * z / noise(z)
+        return np.abs(coefficients @ rays.T - 1 / z) * z * z / depth_noise(z)
 
     # RANSAC, in which the nearest pixels count most, so that an edge nearby does not win.
-    rng, own_ray = np.random.default_rng(0), camera.rays(xy[None])[0]
+    rng = np.random.default_rng(0)
+    own_ray = camera.rays(xy[None])[0]
     triples = np.r_[
         rng.choice(len(z), (HYPOTHESES, 3)),
         rng.choice(len(z), (HYPOTHESES, 3), p=weights / weights.sum()),
@@ -101,4 +98,4 @@ def _plane_at(xy: Array, depth: Array, scale: Array, camera: Camera) -> Plane | 
         supported = inliers.mean() >= UNANIMOUS and lopsided <= SURROUNDING
     if not supported or rank < 3 or inliers.sum() < MIN_PIXELS or plane @ own_ray <= 0:
         return None
-    return Plane(plane, float(noise(1 / (plane @ own_ray))), float(inliers.mean()))
+    return Plane(plane, float(depth_noise(1 / (plane @ own_ray))), float(inliers.mean()))

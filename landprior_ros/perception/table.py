@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,13 +26,13 @@ class Table:
     category: Array
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "category", np.asarray(self.category, dtype=str))
-        for spec in fields(self)[1:]:
-            shape = (len(self), *spec.metadata["shape"])
-            default = spec.metadata["default"]
-            given = getattr(self, spec.name)
-            values = np.full(shape, default) if given is None else given
-            object.__setattr__(self, spec.name, np.asarray(values, default.dtype).reshape(shape))
+        columns = vars(self)
+        columns["category"] = np.asarray(self.category, dtype=str)
+        rows = len(self)
+        for name, shape, default in self._columns():
+            given = columns[name]
+            values = np.full((rows, *shape), default) if given is None else given
+            columns[name] = np.asarray(values, default.dtype).reshape(rows, *shape)
 
     def __len__(self) -> int:
         return len(self.category)
@@ -39,9 +40,15 @@ class Table:
     def __getitem__(self: Self, rows: Any) -> Self:
         """The rows picked by an index, a slice, a mask or a list of indices."""
         picked = np.atleast_1d(np.arange(len(self))[rows])
-        table = object.__new__(type(self))  # the columns are already what `__post_init__` makes
-        vars(table).update({name: values[picked] for name, values in vars(self).items()})
-        return table
+        return self._of({name: values[picked] for name, values in vars(self).items()})
+
+    def updated(self: Self, rows: Any, values: Self) -> Self:
+        """A copy in which these rows are those of `values`."""
+        order = np.arange(len(self))
+        if np.array_equal(rows, order):
+            return values
+        order[rows] = len(self) + np.arange(len(values))
+        return self.concatenate([self, values])[order]
 
     @classmethod
     def empty(cls: type[Self]) -> Self:
@@ -51,7 +58,19 @@ class Table:
     def concatenate(cls: type[Self], parts: Sequence[Self]) -> Self:
         parts = parts or [cls.empty()]
         names = [spec.name for spec in fields(cls)]
-        return cls(**{name: np.concatenate([getattr(p, name) for p in parts]) for name in names})
+        return cls._of({name: np.concatenate([getattr(p, name) for p in parts]) for name in names})
+
+    @classmethod
+    @cache
+    def _columns(cls) -> list[tuple[str, tuple[int, ...], Array]]:
+        return [(f.name, f.metadata["shape"], f.metadata["default"]) for f in fields(cls)[1:]]
+
+    @classmethod
+    def _of(cls: type[Self], columns: dict[str, Array]) -> Self:
+        """From columns that are already what `__post_init__` makes."""
+        table = object.__new__(cls)
+        vars(table).update(columns)
+        return table
 
     def named(self, *names: str) -> Array:
         """Which rows are of one of these categories, in any letter case."""

@@ -1,128 +1,246 @@
-"""Following objects from frame to frame: ids that last, and headings that do not flip."""
+"""Following objects from frame to frame: lasting ids and names, steady headings, and velocity."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import count
 
-import cv2
 import numpy as np
+from scipy.special import expit, logit
 
 from landprior_ros.arrays import Array, Image
-from landprior_ros.perception import boxes
+from landprior_ros.perception import association, motion
 from landprior_ros.perception.detections import Detections
-from landprior_ros.perception.viewpoint import wrap
+from landprior_ros.perception.motion import POSITION, VELOCITY, Measurement, Motion
+from landprior_ros.perception.names import kind_of
+from landprior_ros.perception.table import NONE, column
+from landprior_ros.perception.viewpoint import bearing, body_axes, level_axes, outer, wrap
 
 FORGET_SECONDS = 1.0
 SHORTEST_STEP = 0.01  # seconds, for cameras whose stamps stand still
-MIN_AFFINITY = 0.1
-REACH = 1.5  # box sizes that an object may be from where it was expected
-ALIKE, SAME_LOOK = 0.2, 0.35  # correlations: to be matched, and to share a heading
-THUMBNAIL = (8, 8)
-MOTION_GAIN, HEADING_GAIN = 0.6, 0.6
-# Scores add to or take from the conviction in a heading, which turns round when it is below -DOUBT.
-MAX_CONVICTION, DOUBT = 3.5, 0.5
+SPARE_TRACKS = 50  # unseen ones that are kept, besides two for each seen one
+BOX_GAIN = 0.6
+SIZE_GAIN = 0.3
+
+MAX_NAME_LEAD = 4.0  # the summed scores that another name must overcome
+NAME_MARGIN = 1.0  # and exceed
+
+TURNING = 0.03  # radians²/s
+YAW_VARIANCE = 0.15**2  # for detections that come with none
+MEMORY = 0.9  # the share of the evidence for front or back that outlasts a sighting
+MAX_CONFIDENCE = 0.995
+DRIVING_SPEED = 2.5  # m/s; a slower vehicle may well be reversing
+DRIVING_SIGMAS = 2.5
+DRIVING_SIGHTINGS = 4  # before which one bad range looks like motion
 
 
-@dataclass
-class Track:
-    id: int
-    xyxy: Array
-    look: Array
-    heading: float
-    conviction: float
-    seen_at: float
-    velocity: Array | None = None  # of xyxy, per second
+@dataclass(frozen=True, eq=False)
+class Tracks(Motion):
+    """`category` is the name that is reported."""
 
-    def expected(self, now: float) -> Array:
-        return (
-            self.xyxy if self.velocity is None else self.xyxy + self.velocity * (now - self.seen_at)
-        )
-
-    def follow(self, xyxy: Array, look: Array, heading: float, score: float, now: float) -> None:
-        velocity = (xyxy - self.xyxy) / max(now - self.seen_at, SHORTEST_STEP)
-        if self.velocity is not None:
-            velocity = self.velocity + MOTION_GAIN * (velocity - self.velocity)
-        self._turn(heading, score, trusted=look @ self.look > SAME_LOOK)
-        self.xyxy, self.look, self.velocity, self.seen_at = xyxy, look, velocity, now
-
-    def _turn(self, heading: float, score: float, trusted: bool) -> None:
-        turn = wrap(heading - self.heading)
-        reversed_ = abs(turn) > np.pi / 2
-        self.conviction = min(self.conviction + (-score if reversed_ else score), MAX_CONVICTION)
-        if trusted and self.conviction > -DOUBT and np.isfinite(turn):
-            self.heading = wrap(self.heading + HEADING_GAIN * wrap(turn + np.pi * reversed_))
-        else:
-            self.heading, self.conviction = heading, score
+    id: Array = column(default=NONE)
+    seen_at: Array = column()
+    placed_at: Array = column()
+    name_lead: Array = column(default=0.0)
+    xyxy: Array = column(4)
+    box_velocity: Array = column(4)
+    descriptor: Array = column(association.DESCRIPTOR_SIZE)
+    size_lwh: Array = column(3)
+    heading: Array = column()  # like rotation_y, but it stays when the camera is known to turn
+    heading_variance: Array = column()
+    evidence: Array = column(default=0.0)  # summed log-odds that `heading` is not the reverse
+    sightings: Array = column(default=0.0)  # that are in that sum
 
 
 class Tracker:
-    """Never withholds, adds or moves a detection. If not `enabled`, every id is a new one."""
+    """Never withholds or adds a detection, or moves its box in the image.
+
+    If not `enabled`, every id is a new one. Tracks end when time jumps back, when the image's size
+    changes, and at a frame with no stamp.
+    """
 
     def __init__(self, enabled: bool = True) -> None:
-        self.enabled, self._ids = enabled, count(1)
-        self._tracks: list[Track] = []
-        self._last: tuple[float, tuple[int, ...]] = (-np.inf, ())
+        self.enabled = enabled
+        self.over_ground = False
+        self._ids = count(1)
+        self._shape: tuple[int, ...] = ()
+        self._azimuth = 0.0  # how far the camera is known to have turned left
+        self.reset()
 
     def reset(self) -> None:
-        self._tracks = []
+        self._tracks = Tracks.empty()
+        self._now = -np.inf
+        self._posed_at = -np.inf
+        self._pose = np.eye(4)
 
-    def __call__(self, found: Detections, image: Image, seconds: float) -> Detections:
-        """Tracks end when time jumps back or the image's size changes."""
-        if not self.enabled:
-            return replace(found, track=[next(self._ids) for _ in range(len(found))])
-        goes_on = seconds >= self._last[0] and image.shape == self._last[1]
-        self._last = seconds, image.shape
-        tracks = [t for t in self._tracks if goes_on and seconds - t.seen_at <= FORGET_SECONDS]
-
-        # rotation_y stands still while a parked car is passed; alpha does not.
-        headings = np.where(np.isfinite(found.rotation_y), found.rotation_y, found.alpha)
-        looks = np.reshape([_look(image, box) for box in found.xyxy], (-1, 3 * np.prod(THUMBNAIL)))
-        matches = dict(_greedy(_affinity(found.xyxy, looks, tracks, seconds)))
-        own = []
-        for row, seen in enumerate(zip(found.xyxy, looks, headings, found.score, strict=True)):
-            if row in matches:
-                tracks[matches[row]].follow(*seen, seconds)
-            else:
-                tracks.append(Track(next(self._ids), *seen, seconds))
-            own.append(tracks[matches.get(row, -1)])
+    def __call__(
+        self,
+        found: Detections,
+        image: Image,
+        stamp: float | None,
+        pose: Array | None = None,
+        scan_age: float = 0.0,
+    ) -> Detections:
+        self._advance(stamp, image.shape, pose)
+        appearance = association.descriptors(image, found.xyxy)
+        tracks, unseen = self._associated(found, appearance)
+        tracks = self._follow_boxes(tracks, found, appearance)
+        tracks, found = _follow_names(tracks, found)
+        tracks, found = self._follow_motion(tracks, found, scan_age)
+        tracks, found = self._follow_headings(tracks, found)
+        tracks = replace(tracks, seen_at=np.full(len(tracks), self._now))
         # Bounded, even if the stamps never advance.
-        self._tracks = (
-            own + [t for t in tracks if all(t is not o for o in own)][: 2 * len(own) + 50]
+        self._tracks = Tracks.concatenate([tracks, unseen[: 2 * len(tracks) + SPARE_TRACKS]])
+        return replace(found, track=tracks.id)
+
+    def _advance(self, now: float | None, shape: tuple[int, ...], pose: Array | None) -> None:
+        if not self.enabled or now is None or now < self._now or shape != self._shape:
+            self.reset()
+        self._now = np.inf if now is None else now
+        self._shape = shape
+        self._tracks = self._tracks[self._now - self._tracks.seen_at <= FORGET_SECONDS]
+
+        # A pose that is missing for a moment is waited for, since a change of frame loses motion.
+        waiting = self._posed_at >= self._now - FORGET_SECONDS
+        if (over_ground := pose is not None or waiting) != self.over_ground:
+            self._tracks = replace(self._tracks, updates=None)
+        self.over_ground = over_ground
+        if pose is not None:
+            self._azimuth += _azimuth(pose) - _azimuth(self._pose) if waiting else 0
+            self._pose = pose
+            self._posed_at = self._now
+        elif not waiting:
+            self._pose = np.eye(4)
+
+    def _associated(self, found: Detections, appearance: Array) -> tuple[Tracks, Tracks]:
+        """A track for each detection, new if need be, and the other tracks."""
+        old = self._tracks
+        moved = np.nan_to_num(old.box_velocity) * (self._now - old.seen_at)[:, None]
+        kinds, old_kinds = (np.array([kind_of(n) for n in t.category], str) for t in (found, old))
+        rows, continued = association.matches(
+            found.xyxy, old.xyxy + moved, appearance @ old.descriptor.T, kinds[:, None] == old_kinds
+        )
+        new = np.delete(np.arange(len(found)), rows)
+        tracks = old[continued]
+        if len(new):
+            born = Tracks(found.category[new], id=[next(self._ids) for _ in new])
+            tracks = Tracks.concatenate([tracks, born])[np.argsort(np.r_[rows, new])]
+        return tracks, old[np.delete(np.arange(len(old)), continued)]
+
+    def _follow_boxes(self, tracks: Tracks, found: Detections, appearance: Array) -> Tracks:
+        seconds = np.maximum(self._now - tracks.seen_at, SHORTEST_STEP)
+        velocity = (found.xyxy - tracks.xyxy) / seconds[:, None]
+        velocity = _blended(tracks.box_velocity, velocity, BOX_GAIN)
+        return replace(tracks, xyxy=found.xyxy, box_velocity=velocity, descriptor=appearance)
+
+    def _follow_motion(
+        self, tracks: Tracks, found: Detections, scan_age: float
+    ) -> tuple[Tracks, Detections]:
+        rows = np.flatnonzero(found.is_placed & np.isfinite(found.covariance_xyz.sum(axis=(1, 2))))
+        if not len(rows):
+            return tracks, found
+        own = tracks[rows]
+        seen = found[rows]
+        turn = self._pose[:3, :3]
+        origin = self._pose[:3, 3]
+        age = np.where(seen.range_points > 0, scan_age, 0)
+        measuring = self._posed_at == self._now or not self.over_ground
+        if measuring:
+            measurement = Measurement(
+                xyz=seen.centre_xyz @ turn.T + origin,
+                covariance=turn @ seen.covariance_xyz @ turn.T,
+                from_points=seen.range_points > 0,
+                age=age,
+                up=seen.up @ turn.T,
+                lever=np.linalg.norm(seen.centre_xyz, axis=1) * (not self.over_ground),
+            )
+            own = motion.filtered(own, measurement, self._now - own.placed_at)
+            size = _blended(own.size_lwh, seen.size_lwh, SIZE_GAIN)
+            own = replace(own, size_lwh=size, placed_at=np.full(len(own), self._now))
+            tracks = tracks.updated(rows, own)
+
+        velocity, covariance = own.velocity(self.over_ground)
+        seen = replace(
+            seen, velocity_xyz=velocity @ turn, covariance_velocity=turn.T @ covariance @ turn
+        )
+        if measuring:
+            centre = (own.state[:, POSITION] - origin) @ turn
+            # Errors last, so filtering does not shrink the covariance. Doubt and delay widen it.
+            ignored = (seen.centre_xyz - centre) * (own.outliers > 0)[:, None]
+            delay = age[:, None, None] ** 2 * turn.T @ own.covariance[:, VELOCITY, VELOCITY] @ turn
+            covariance_xyz = seen.covariance_xyz + outer(ignored) + delay
+            seen = replace(
+                seen, centre_xyz=centre, size_lwh=own.size_lwh, covariance_xyz=covariance_xyz
+            )
+        return tracks, found.updated(rows, seen)
+
+    def _follow_headings(self, tracks: Tracks, found: Detections) -> tuple[Tracks, Detections]:
+        """The axis is filtered. Which end is the front is voted on, or settled by motion."""
+        # rotation_y stands still while a parked car is passed; alpha does not.
+        placed = np.isfinite(found.rotation_y)
+        seen = np.where(placed, found.rotation_y, found.alpha) - self._azimuth
+        noise = np.where(np.isfinite(found.yaw_variance), found.yaw_variance, YAW_VARIANCE)
+        variance = tracks.heading_variance + TURNING * (self._now - tracks.seen_at)
+        new = np.isnan(tracks.heading)
+        turn = np.where(new, 0, seen - tracks.heading)
+        gain = np.where(new, 1, variance / (variance + noise))
+        heading = np.where(new, seen, tracks.heading + gain * wrap(2 * turn) / 2)
+
+        agreement = np.cos(seen - heading)
+        evidence = MEMORY * np.where(new, 0, tracks.evidence) + agreement * _log_odds(found)
+        sightings = MEMORY * np.where(new, 0, tracks.sightings) + 1
+        if self.over_ground:
+            driving = _driving_direction(found, heading + self._azimuth)
+            driving *= tracks.updates >= DRIVING_SIGHTINGS
+            evidence = np.where(driving, driving * logit(MAX_CONFIDENCE) * sightings, evidence)
+        heading = wrap(heading + np.pi * (evidence < 0))
+        tracks = replace(
+            tracks,
+            heading=heading,
+            heading_variance=gain * noise,
+            evidence=np.abs(evidence),
+            sightings=sightings,
         )
 
-        turn = np.array([track.heading for track in own]) - headings
-        alpha, rotation_y = wrap(found.alpha + turn), wrap(found.rotation_y + turn)
-        return replace(found, alpha=alpha, rotation_y=rotation_y, track=[t.id for t in own])
+        rotation_y = wrap(heading + self._azimuth)
+        # One object's sightings are alike, so together they are worth their mean, and a bit more.
+        confidence = expit(tracks.evidence / sightings**0.75)
+        return tracks, replace(
+            found,
+            rotation_y=np.where(placed, rotation_y, np.nan),
+            alpha=wrap(rotation_y - np.where(placed, bearing(found.centre_xyz, found.up), 0)),
+            heading_confidence=np.where(np.isnan(found.heading_confidence), np.nan, confidence),
+        )
 
 
-def _look(image: Image, box: Array) -> Array:
-    """A thumbnail of unit length, whose dot products are correlations."""
-    left, top, right, bottom = box.astype(int)
-    step = max(1, min(right - left, bottom - top) // 24)
-    region = image[top : bottom + 1 : step, left : right + 1 : step]
-    look = cv2.resize(region, THUMBNAIL, interpolation=cv2.INTER_AREA).ravel().astype(float)
-    look = look - look.mean() + 1e-3
-    return look / np.linalg.norm(look)
+def _follow_names(tracks: Tracks, found: Detections) -> tuple[Tracks, Detections]:
+    """Each score adds to the lead of a track's name, or takes from it."""
+    agrees = tracks.category == found.category
+    lead = np.minimum(tracks.name_lead + np.where(agrees, 1, -1) * found.score, MAX_NAME_LEAD)
+    overtaken = lead < -NAME_MARGIN
+    names = np.where(overtaken, found.category, tracks.category)
+    tracks = replace(tracks, category=names, name_lead=np.where(overtaken, MAX_NAME_LEAD, lead))
+    return tracks, replace(found, category=names)
 
 
-def _affinity(xyxy: Array, looks: Array, tracks: list[Track], now: float) -> Array:
-    """Detection × track."""
-    if not tracks:
-        return np.zeros((len(xyxy), 0))
-    expected = np.array([track.expected(now) for track in tracks])
-    likeness = looks @ np.array([track.look for track in tracks]).T
-    sizes = np.maximum(boxes.sizes(expected), 1)
-    apart = np.linalg.norm(
-        (boxes.centres(xyxy)[:, None] - boxes.centres(expected)) / sizes, axis=-1
-    )
-    grown = np.abs(np.log(boxes.heights(xyxy)[:, None] / sizes[:, 1]))
-    # Overlap decides where there is some; a fast or small object is caught by its look.
-    near = np.clip(1 - apart / REACH - grown, 0, 1)
-    return (boxes.iou(xyxy, expected) + near * likeness**2) * (likeness > ALIKE)
+def _log_odds(found: Detections) -> Array:
+    """That a heading is not reversed. For a model that does not say, its score is a sign."""
+    given = found.heading_confidence
+    confidence = np.where(np.isnan(given), (1 + found.score**2) / 2, given)
+    return logit(confidence.clip(0.5 + 1e-6, MAX_CONFIDENCE))
 
 
-def _greedy(affinity: Array) -> Iterator[tuple[int, int]]:
-    while affinity.max(initial=0) > MIN_AFFINITY:
-        row, column = divmod(int(affinity.argmax()), affinity.shape[1])
-        affinity[row], affinity[:, column] = 0, 0
-        yield row, column
+def _driving_direction(found: Detections, rotation_y: Array) -> Array:
+    """1 where an object surely drives the way of `rotation_y`, -1 the other way, or else 0."""
+    forward = (level_axes(found.up) @ body_axes(rotation_y))[..., :1]
+    speed = (found.velocity_xyz[:, None] @ forward)[:, 0, 0]
+    sigma = np.sqrt(forward.swapaxes(1, 2) @ found.covariance_velocity @ forward)[:, 0, 0]
+    sure = np.abs(speed) > np.maximum(DRIVING_SPEED, DRIVING_SIGMAS * sigma)
+    return np.where(sure, np.sign(speed), 0)
+
+
+def _azimuth(pose: Array) -> float:
+    ahead = pose[:2, :3] @ level_axes(pose[2, :3])[:, 2]
+    return float(np.arctan2(ahead[1], ahead[0]))
+
+
+def _blended(old: Array, new: Array, gain: float) -> Array:
+    return np.where(np.isnan(old), new, old + gain * (new - old))

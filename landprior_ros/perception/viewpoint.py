@@ -40,15 +40,13 @@ def up_from(pitch: float, roll: float) -> Array:
 
 
 def level_axes(up: Array) -> Array:
-    """…×3×3 rotations to the optical frame, from that of a level camera facing the same way."""
-    x, y, z = np.moveaxis(up, -1, 0)
+    """N×3×3 rotations to the optical frame, from that of a level camera facing the same way."""
+    x, y, z = up.T
     sideways = np.hypot(x, y)
-    # A camera that looks straight up or down faces no way, so any serves.
-    vertical = sideways < 1e-6
-    cos = np.where(vertical, 1, -y / np.maximum(sideways, 1e-6))
-    sin = np.where(vertical, 0, x / np.maximum(sideways, 1e-6))
-    rows = [[cos, -x, -z * sin], [sin, -y, z * cos], [0 * x, -z, sideways]]
-    return np.moveaxis(np.array(rows), (0, 1), (-2, -1))
+    vertical = sideways == 0  # a camera that looks straight up or down faces no way, so any serves
+    cos = (vertical - y) / (sideways + vertical)
+    sin = x / (sideways + vertical)
+    return np.array([[cos, sin, 0 * x], [-x, -y, -z], [-z * sin, z * cos, sideways]]).T
 
 
 def bearing(xyz: Array, up: Array | None = None) -> Array:
@@ -58,13 +56,34 @@ def bearing(xyz: Array, up: Array | None = None) -> Array:
     return np.arctan2(xyz[..., 0], xyz[..., 2])
 
 
+def sight_axes(xyz: Array, up: Array, on_ground: bool = False) -> Array:
+    """N×3×3, whose columns point to each point, to the left of that line, and above it.
+
+    With `on_ground` the line is not tilted toward the point, so the last column is `up`.
+    """
+    level = level_axes(up)
+    x, y, z = (xyz[:, None] @ level)[:, 0].T
+    axes = level @ body_axes(np.arctan2(x, z) - np.pi / 2)
+    if on_ground:
+        return axes
+    dip = np.arctan2(y, np.hypot(x, z))
+    cos = np.cos(dip)
+    sin = np.sin(dip)
+    zero = np.zeros_like(dip)
+    return axes @ np.array([[cos, zero, -sin], [zero, zero + 1, zero], [sin, zero, cos]]).T
+
+
+def outer(vectors: Array) -> Array:
+    """Each row times its transpose: the covariance of an error along it."""
+    return vectors[:, :, None] * vectors[:, None]
+
+
 def body_axes(rotation_y: Array) -> Array:
     """N×3×3 rotations from a body (x forward, y left, z up) to a level optical frame."""
     cos = np.cos(rotation_y)
     sin = np.sin(rotation_y)
     zero = np.zeros_like(rotation_y)
-    rows = [[cos, sin, zero], [zero, zero, zero - 1], [-sin, cos, zero]]
-    return np.moveaxis(np.array(rows), (0, 1), (-2, -1))
+    return np.array([[cos, zero, -sin], [sin, zero, cos], [zero, zero - 1, zero]]).T
 
 
 def to_quaternion(rotation_y: Array) -> Array:

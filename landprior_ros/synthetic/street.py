@@ -1,5 +1,6 @@
 """A street with parked cars, seen from a vehicle that drives along it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -33,9 +34,12 @@ class Rendering:
 
 
 class Street:
-    """The same seed gives the same street."""
+    """The same seed gives the same street.
 
-    def __init__(self, seed: int) -> None:
+    A car of `traffic` is metres right of the centre line, metres ahead, and m/s along the street.
+    """
+
+    def __init__(self, seed: int, traffic: Sequence[tuple[float, float, float]] = ()) -> None:
         self._seed, rng = seed, np.random.default_rng(seed)
         self._scenery = [*road(rng, LENGTH + 30), *houses(rng, LENGTH + 30)]
         self._sun = np.array([rng.uniform(-1, 1), -1, rng.uniform(-1, 0.3)])
@@ -48,22 +52,33 @@ class Street:
                 place = np.array([rng.uniform(left, right), 0, z])
                 place[2] += rng.uniform(-1.5, 1.5)
                 self._cars.append((random_car(rng), place, rng.uniform(-np.pi, np.pi)))
+        self._velocities = np.zeros((len(self._cars) + len(traffic), 3))
+        for x, z, speed in traffic:
+            self._velocities[len(self._cars), 2] = speed
+            self._cars.append(
+                (random_car(rng), np.array([x, 0, z]), -np.copysign(np.pi / 2, speed))
+            )
 
-    def render(self, distance: float = 0.0) -> Rendering:
-        """The view after driving `distance` metres."""
+    def render(self, distance: float = 0.0, seconds: float = 0.0) -> Rendering:
+        """The view after driving `distance` metres, when the traffic has driven for `seconds`."""
         eye = np.array([CAMERA_LANE, -CAMERA_HEIGHT, distance])
         canvas = Canvas(CAMERA, self._sky, self._sun)
         for face in self._scenery:
             canvas.draw(face._replace(vertices=face.vertices - eye))
-        ahead = [(car, place - eye, turn) for car, place, turn in self._cars if place[2] > eye[2]]
-        ahead.sort(key=lambda entry: -np.linalg.norm(entry[1]))  # far first: each is drawn whole
+        places = np.array([place for _, place, _ in self._cars]) + seconds * self._velocities - eye
+        far_first = np.argsort(-np.linalg.norm(places, axis=1))  # so that each is drawn whole
+        rows = far_first[places[far_first, 2] > 0]
+        ahead = [(self._cars[row][0], places[row], self._cars[row][2]) for row in rows]
         drawn = [_draw_car(canvas, owner, *entry) for owner, entry in enumerate(ahead)]
 
         labels = Labels.concatenate([label for label, _, _ in drawn])
         whole = np.array([pixels for _, _, pixels in drawn])
         shown = np.bincount(canvas.owner.ravel() + 1, minlength=len(drawn) + 1)[1:]
         hidden = 1 - shown / np.maximum(whole, 1)
-        labels = replace(labels, occlusion=np.digitize(hidden, OCCLUSION_LEVELS))
+        occlusion = np.digitize(hidden, OCCLUSION_LEVELS)
+        labels = replace(
+            labels, occlusion=occlusion, track=rows, velocity_xyz=self._velocities[rows]
+        )
         handles = np.reshape([_if_seen(canvas, handle) for _, handle, _ in drawn], (-1, 3))
         seen = hidden < 0.9
         return Rendering(self._develop(canvas.image), canvas.depth, labels[seen], handles[seen])

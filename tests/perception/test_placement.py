@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from landprior_ros import InputError
 from landprior_ros.perception.landmarks import Landmarks
 from landprior_ros.perception.placement import on_sides
 from landprior_ros.perception.surfaces import on_surfaces
@@ -49,11 +48,6 @@ def test_no_valid_depth_at_the_point_gives_no_point(kept):
     depth = np.full_like(wall.depth, np.nan)
     depth[kept] = wall.depth[kept]
     assert np.isnan(place(wall, depth).xyz).all()
-
-
-def test_depth_of_another_shape_is_refused():
-    with pytest.raises(InputError, match="aligned"):
-        place(rooms.wall(), np.ones((480, 848)))
 
 
 def test_a_true_handle_on_a_true_box_is_placed_where_it_is(streets):
