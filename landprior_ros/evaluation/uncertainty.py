@@ -1,6 +1,7 @@
 """Fitting a detector's error model, and checking that a covariance is honest."""
 
 from collections.abc import Sequence
+from operator import eq
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment, minimize
@@ -11,6 +12,7 @@ from landprior_ros.model.uncertainty import ErrorModel
 from landprior_ros.perception import boxes
 from landprior_ros.perception.covariance import Visibility, deviations
 from landprior_ros.perception.detections import Detections
+from landprior_ros.perception.names import canonical
 from landprior_ros.perception.viewpoint import sight_axes, wrap
 from landprior_ros.samples import Labels
 
@@ -41,7 +43,7 @@ def fit_error_model(frames: Sequence[tuple[Labels, Detections, tuple[int, int]]]
     """From images that the detector was not trained on; the defaults, if they are too few.
 
     Each is its labels, what the detector finds with the camera at its own threshold, and the
-    image's width and height. Objects without a true or an estimated 3D box are left out.
+    image's width and height. Objects that are misnamed, or lack a 3D box, are left out.
     """
     truths = []
     founds = []
@@ -49,7 +51,10 @@ def fit_error_model(frames: Sequence[tuple[Labels, Detections, tuple[int, int]]]
     for labels, found, image_size in frames:
         truth = labels[labels.has_cuboid]
         rows, columns = matches(truth, found)
-        whole = found.has_cuboid[columns]
+        alike = map(
+            eq, map(canonical, truth.category[rows]), map(canonical, found.category[columns])
+        )
+        whole = found.has_cuboid[columns] & np.fromiter(alike, bool)
         truths.append(truth[rows[whole]])
         founds.append(found[columns[whole]])
         views.append([part[columns[whole]] for part in Visibility.of(found, image_size)])

@@ -121,7 +121,7 @@ def test_a_tilted_camera_with_a_distorting_lens_fits_alike():
     turn = level_axes(up)
     tilted = replace(truth, centre_xyz=truth.centre_xyz @ turn.T, up=[up, up])
     camera = Camera(
-        CAMERA.matrix + [[0, 0, 0], [0, 0, 150], [0, 0, 0]], np.array([-0.2, 0.05, 0, 0])
+        np.array([[720, 0, 620], [0, 720, 330], [0, 0, 1.0]]), np.array([-0.2, 0.05, 0, 0])
     )
     found = fit(as_seen(tilted, camera=camera), scan(truth) @ turn.T, camera)
     assert misses(found, tilted).max() < 0.25
