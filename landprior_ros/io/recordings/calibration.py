@@ -24,7 +24,7 @@ from landprior_ros.perception.camera import Camera
 from landprior_ros.schema import parse_yaml, validate
 
 # What OpenCV writes and no YAML parser takes, and the end of what `ros2 topic echo` prints.
-NOT_YAML = re.compile(r"\A\s*%YAML:.*|!!opencv-matrix|^---\s*\Z", re.MULTILINE)
+NOT_YAML = re.compile(r"%YAML:[\d.]+|!!opencv-matrix|^---\s*\Z", re.MULTILINE)
 
 Size = tuple[int, int]
 

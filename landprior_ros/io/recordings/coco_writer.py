@@ -67,12 +67,10 @@ def coco_file(path: Path, stream: Stream) -> Iterator[Callable[[RecordedFrame, R
         names = {category["id"]: category["keypoints"] for category in categories.values()}
         for entry in annotations:  # only now is each category's list of keypoints whole
             shown = entry.pop("keypoints")
-            if own := names[entry["category_id"]]:
-                triples = [[*shown[name], 2] if name in shown else [0, 0, 0] for name in own]
-                entry |= {
-                    "keypoints": [v for triple in triples for v in triple],
-                    "num_keypoints": len(shown),
-                }
+            own = names[entry["category_id"]]
+            triples = [[*shown[name], 2] if name in shown else [0, 0, 0] for name in own]
+            entry["keypoints"] = [value for triple in triples for value in triple]
+            entry["num_keypoints"] = len(shown)
         whole = {
             "info": INFO,
             "images": images,

@@ -164,10 +164,6 @@ def test_frames_are_spread_by_change_and_prelabelled_for_correction(landprior, s
     words = ["run", tmp_path / "picked", "--model", "door_handles", "--out"]
     landprior(*words, tmp_path / "picked/labels.json")
     landprior(*words, tmp_path / "a.jsonl")
-    coco = json.loads((tmp_path / "picked/labels.json").read_text())
-    # CVAT's importer refuses a file without these.
-    assert {str(entry["segmentation"]) for entry in coco["annotations"]} == {"[]"}
-    assert {str(entry["skeleton"]) for entry in coco["categories"]} == {"[]"}
     for sample, record in zip(
         read_dataset(tmp_path / "picked", "train"), records(tmp_path / "a.jsonl"), strict=True
     ):

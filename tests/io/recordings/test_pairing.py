@@ -4,6 +4,8 @@ import shutil
 
 import numpy as np
 import pytest
+from rosbags import rosbag1
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from scipy.spatial.transform import Rotation
 
 from landprior_ros import InputError
@@ -21,6 +23,7 @@ from landprior_ros.perception.camera import Camera
 from tests.support import depth_message
 
 MS = 10**6
+TF = "tf2_msgs/msg/TFMessage"
 IMAGE = np.zeros((48, 64, 3), np.uint8)
 
 
@@ -108,6 +111,41 @@ def test_a_scan_of_another_time_is_moved_by_the_robots_motion(tmp_path, fixed):
     assert index == 3
 
 
+def test_kitti2bags_scans_and_poses_are_read(tmp_path):
+    """A ROS 1 bag, whose fixed frame is `world`, and whose first image precedes its first pose."""
+    store = get_typestore(Stores.ROS1_NOETIC)
+    store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF))
+
+    def make_1(kind, **fields):
+        name = kind.replace("/", "/msg/")
+        extra = {"std_msgs/Header": {"seq": 0}, "sensor_msgs/Image": {"is_bigendian": 0}}
+        extra["sensor_msgs/PointCloud2"] = {"is_bigendian": False}
+        return store.types[name](**extra.get(kind, {}) | fields)
+
+    static = [MOUNT, Transform("base_link", "velo_link", (0, 0, 2), (0, 0, 0, 1))]
+    with rosbag1.Writer(tmp_path / "kitti.bag") as bag:
+        topics = {}
+        for index in range(3):
+            stamp = (1000 + 100 * index) * MS
+            pose = Transform("world", "base_link", (index, 0, 0), (0, 0, 0, 1))
+            of_scan = header(make_1, stamp - 10 * MS, "velo_link")
+            for topic, message in {
+                "/tf_static": tf_message(make_1, stamp, static),
+                "/tf": tf_message(make_1, stamp + 2 * MS, [pose]),
+                "/kitti/velo/pointcloud": point_cloud(make_1, of_scan, np.array([[20, 0, -2, 1]])),
+                "/kitti/image_raw": image_message(
+                    make_1, header(make_1, stamp, MOUNT.child), IMAGE
+                ),
+            }.items():
+                kind = message.__msgtype__
+                if topic not in topics:
+                    topics[topic] = bag.add_connection(topic, kind, typestore=store)
+                bag.write(topics[topic], stamp, store.serialize_ros1(message, kind))
+    read = frames(tmp_path / "kitti.bag")
+    assert [frame.pose[0, 3] for frame in read] == pytest.approx([-0.02, 0.98, 1.98])
+    assert read[0].read_scan().xyz[0] == pytest.approx([0, 1.65, 19.9], abs=1e-4)
+
+
 def test_a_base_that_is_not_placed_gives_only_the_vertical(tmp_path):
     down = Rotation.from_euler("y", 20, degrees=True) * Rotation.from_quat(MOUNT.xyzw)
     with new_bag(tmp_path / "a.mcap", [MOUNT._replace(xyzw=tuple(down.as_quat()))]) as bag:
@@ -154,3 +192,11 @@ def test_scans_beside_image_2_are_found(real_data):
     pixels = frame.camera.project(frame.read_scan().xyz.astype(float))
     inside = ((pixels > -2) & (pixels < np.add(frame.size, 2))).all(axis=1)
     assert (name.isdigit(), inside.mean() > 0.8) == (True, True)  # these scans are cut to the view
+
+
+def test_a_real_drives_poses_agree_with_its_own_speedometer(real_data):
+    first, second = list(open_input(real_data / "kitti/raw").frames)[:2]
+    oxts = next(real_data.glob(f"kitti/raw/*/*/oxts/data/{first.name}.txt"))
+    forward = float(oxts.read_text().split()[8])
+    step = np.linalg.solve(first.transforms[0].matrix, second.transforms[0].matrix)[:3, 3]
+    assert step / 0.11 == pytest.approx([forward, 0, 0], abs=0.3)  # its readings are 0.11 s apart

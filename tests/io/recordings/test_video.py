@@ -77,6 +77,14 @@ def test_a_cut_video_is_read_and_reported(tmp_path, caplog, name):
     assert name == "a.ts" or "declares 30 frames" in caplog.text or "3.0 s" in caplog.text
 
 
+def test_damage_in_the_middle_is_reported_and_the_rest_is_read(tmp_path):
+    data = bytearray(write(tmp_path / "a.mp4", NOISE).read_bytes())
+    data[len(data) // 2 : len(data) // 2 + 3000] = bytes(3000)
+    (tmp_path / "a.mp4").write_bytes(data)
+    frames, problems = read(tmp_path / "a.mp4")
+    assert (frames[-1][0], problems > 0) == (39, True)
+
+
 def test_written_video_keeps_its_stamps_and_suits_a_browser(tmp_path):
     tenths = [10, 11, 16, 17, 25]
     with new_video(path := tmp_path / "a.mp4", 10) as add:
