@@ -9,18 +9,18 @@ import numpy as np
 from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
 from landprior_ros.files import read_lines
-from landprior_ros.io.labels.kitti_labels import parse_numbers
+from landprior_ros.io.labels.parsing import parse_numbers
 from landprior_ros.samples import Keypoints, Labels, Sample
 
 
 def read_cub(root: Path, split: str) -> list[Sample]:
     """Where `part_click_locs.txt` is there, each part carries the deviation that PCP needs."""
-    names, parts = _names(root / "images.txt"), _names(root / "parts/parts.txt")
-    training, rectangles = (
-        _table(root / "train_test_split.txt", 1),
-        _table(root / "bounding_boxes.txt", 4),
-    )
-    places, clicks = _table(root / "parts/part_locs.txt", 4), root / "parts/part_click_locs.txt"
+    names = _names(root / "images.txt")
+    parts = _names(root / "parts/parts.txt")
+    training = _table(root / "train_test_split.txt", 1)
+    rectangles = _table(root / "bounding_boxes.txt", 4)
+    places = _table(root / "parts/part_locs.txt", 4)
+    clicks = root / "parts/part_click_locs.txt"
     if unknown := [
         n for i, n in names.items() if not (i in training and i in rectangles and i in places)
     ]:
@@ -29,10 +29,8 @@ def read_cub(root: Path, split: str) -> list[Sample]:
     samples = []
     for image, name in names.items():
         if bool(training[image][0, 0]) == (split == "train"):
-            shown, (x, y, width, height) = (
-                places[image][places[image][:, 3] > 0],
-                rectangles[image][0],
-            )
+            shown = places[image][places[image][:, 3] > 0]
+            x, y, width, height = rectangles[image][0]
             points = Keypoints(
                 [parts.get(part, f"{part:g}") for part in shown[:, 0]],
                 shown[:, 1:3],
@@ -41,7 +39,8 @@ def read_cub(root: Path, split: str) -> list[Sample]:
                     deviations.get(part, np.nan) * max(width, height) for part in shown[:, 0]
                 ],
             )
-            bird, path = Labels(["bird"], [x, y, x + width, y + height]), root / "images" / name
+            bird = Labels(["bird"], [x, y, x + width, y + height])
+            path = root / "images" / name
             samples.append(Sample(path.stem, path, bird, name, keypoints=points, split=split))
     return samples
 

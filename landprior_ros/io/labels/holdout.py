@@ -1,4 +1,4 @@
-"""Setting whole scenes aside, so that a model is judged on images unlike the training ones."""
+"""A holdout of whole scenes, so that a model is judged on images unlike the training ones."""
 
 import re
 from collections import Counter, defaultdict
@@ -35,9 +35,10 @@ def with_scenes(samples: Sequence[Sample]) -> list[Sample]:
 def set_aside(
     samples: Sequence[Sample], categories: Sequence[str], share: float, seed: int
 ) -> tuple[list[Sample], list[Sample]]:
-    """The samples kept, and random scenes that hold at most `share` of the objects and images.
+    """The training samples, and a holdout of random scenes, at most `share` of the data.
 
-    If no scene is that small, the smallest is set aside, unless it is the only one.
+    That holds for both objects and images. If no scene is that small, the smallest is the holdout,
+    unless it is the only one.
     """
     objects: Counter[str] = Counter()
     images = Counter(sample.scene for sample in samples)

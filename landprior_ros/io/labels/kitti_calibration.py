@@ -8,7 +8,7 @@ import numpy as np
 from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
 from landprior_ros.files import read_lines
-from landprior_ros.io.labels.kitti_labels import parse_numbers, split_fields
+from landprior_ros.io.labels.parsing import parse_numbers, split_fields
 from landprior_ros.perception.camera import Camera
 
 

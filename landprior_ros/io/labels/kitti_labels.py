@@ -1,7 +1,7 @@
 """KITTI's label and result files: one object a line."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import numpy as np
 from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError, Problems
 from landprior_ros.files import read_lines
+from landprior_ros.io.labels.parsing import parse_numbers, split_fields
 from landprior_ros.perception.camera import Camera
 from landprior_ros.perception.detections import Detections
 from landprior_ros.samples import Labels
@@ -18,7 +19,9 @@ from landprior_ros.samples import Labels
 COLUMNS = ("truncated", "occluded", "alpha", "left", "top", "right", "bottom",
            "height", "width", "length", "x", "y", "z", "rotation_y", "score")
 # fmt: on
-NO_ANGLE, NO_SIZE, NO_PLACE = -10, -1, -1000
+NO_ANGLE = -10
+NO_SIZE = -1
+NO_PLACE = -1000
 MAX_OBJECTS = 5000  # in one file
 
 
@@ -36,7 +39,8 @@ def labels_from(
     lines: Sequence[tuple[str, list[str]]], camera: Camera | None, scored: bool = False
 ) -> Labels:
     """From the place and the fields of each line."""
-    names, rows = [fields[0] for _, fields in lines if fields], []
+    names = [fields[0] for _, fields in lines if fields]
+    rows = []
     with Problems() as problems:
         for place, fields in lines:
             with problems.noted():
@@ -70,25 +74,6 @@ def format_results(objects: Detections, camera: Camera | None) -> str:
         f"{_type_name(name)} -1 -1 {' '.join(f'{value:.3f}' for value in row)} {score:.6f}\n"
         for name, row, score in zip(objects.category, table, objects.score, strict=True)
     )
-
-
-def split_fields(line: str) -> list[str]:
-    """Fields apart by spaces or tabs, or by semicolons or commas as a spreadsheet saves them."""
-    separator = next((mark for mark in ";," if mark in line), None)
-    return [field.strip().strip('"') for field in line.rstrip(",;").split(separator)]
-
-
-def parse_numbers(place: str, names: Iterable[str], fields: Iterable[str]) -> list[float]:
-    numbers = []
-    for name, text in zip(names, fields, strict=False):
-        try:
-            number = float(text)
-        except ValueError:
-            number = math.nan
-        if not math.isfinite(number):
-            raise InputError(f"{place}: {name} is {text[:40]!r}, not a number such as 1.5")
-        numbers.append(number)
-    return numbers
 
 
 def check_alpha(place: str, alpha: float) -> float:

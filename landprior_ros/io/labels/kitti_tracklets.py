@@ -16,9 +16,9 @@ from landprior_ros.io.labels.kitti_calibration import (
     read_motion,
     scanner_to_camera,
 )
-from landprior_ros.io.labels.kitti_labels import parse_numbers
+from landprior_ros.io.labels.kitti_tracking import name_frames_without_image
+from landprior_ros.io.labels.parsing import child_numbers, parse_numbers, read_xml
 from landprior_ros.io.labels.shapes import size_of
-from landprior_ros.io.labels.xml_files import PLACE, read_xml
 from landprior_ros.perception import boxes, cuboids
 from landprior_ros.perception.camera import Camera
 from landprior_ros.perception.images import IMAGE_SUFFIXES
@@ -42,24 +42,26 @@ def read_tracklets(path: Path) -> list[Sample]:
     camera = read_camera(day / "calib_cam_to_cam.txt")
     rectification = read_matrix(day / "calib_cam_to_cam.txt", ("R_rect_00",), (3, 3))
     motion = scanner_to_camera(camera, rectification, read_motion(day / "calib_velo_to_cam.txt"))
-    frames, samples = defaultdict(list), []
+    frames = defaultdict(list)
+    samples = []
     with Problems() as problems:
         for track, item in enumerate(read_xml(path).findall("tracklets/item")):
             with problems.noted():
-                first, *size = _numbers(item, "first_frame", "l", "w", "h")
+                first, *size = child_numbers(item, "first_frame", "l", "w", "h")
                 for frame, pose in enumerate(item.findall("poses/item"), start=int(first)):
                     frames[frame].append(
                         _placed(item.findtext("objectType", ""), track, size, pose, motion)
                     )
     for image in files_in(drive / "image_02/data", IMAGE_SUFFIXES):
         frame = int(parse_numbers(str(image), ["its name"], [image.stem])[0])
-        labels = _as_seen(Labels.concatenate(frames[frame]), camera, size_of(image))
+        labels = _as_seen(Labels.concatenate(frames.pop(frame, [])), camera, size_of(image))
         samples.append(Sample(f"{drive.name}_{image.stem}", image, labels, drive.name, camera))
+    name_frames_without_image(path, frames)
     return samples
 
 
 def _placed(name: str, track: int, size_lwh: list[float], pose: Element, motion: Array) -> Labels:
-    x, y, bottom, yaw, occlusion = _numbers(pose, "tx", "ty", "tz", "rz", "occlusion")
+    x, y, bottom, yaw, occlusion = child_numbers(pose, "tx", "ty", "tz", "rz", "occlusion")
     forward = motion[:, :3] @ [np.cos(yaw), np.sin(yaw), 0]
     return Labels(
         [name.replace("Person (sitting)", "Person_sitting")],
@@ -76,14 +78,9 @@ def _as_seen(labels: Labels, camera: Camera, size: tuple[int, int]) -> Labels:
     corners = np.maximum(cuboids.corners(labels), (-np.inf, -np.inf, NEAR))
     outline = camera.project(corners.reshape(-1, 3)).reshape(-1, 8, 2)
     whole = np.c_[outline.min(axis=1), outline.max(axis=1)]
-    xyxy, alpha = boxes.clipped(whole, *size), wrap(labels.rotation_y - bearing(labels.centre_xyz))
+    xyxy = boxes.clipped(whole, *size)
+    alpha = wrap(labels.rotation_y - bearing(labels.centre_xyz))
     truncation = 1 - boxes.areas(xyxy) / np.maximum(boxes.areas(whole), boxes.TINY)
     return camera.observe(replace(labels, xyxy=xyxy, alpha=alpha, truncation=truncation))[
         truncation < 1
     ]
-
-
-def _numbers(element: Element, *names: str) -> list[float]:
-    return parse_numbers(
-        element.attrib[PLACE], names, [element.findtext(name, "") for name in names]
-    )

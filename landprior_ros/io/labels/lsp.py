@@ -29,9 +29,11 @@ def read_lsp(root: Path, split: str) -> list[Sample]:
         raise InputError(f"{root / 'joints.mat'}: not LSP's joints: {error}") from error
     if joints.shape != (len(images), len(JOINTS), 3):
         raise InputError(f"{root / 'joints.mat'}: expected 3×14×{len(images)} numbers")
-    samples, half = [], len(images) // 2
+    samples = []
+    half = len(images) // 2
     for index in range(half) if split == "train" else range(half, len(images)):
-        xy, path = joints[index, :, :2] - 0.5, images[index]  # MATLAB's first pixel is at 1
+        path = images[index]
+        xy = joints[index, :, :2] - 0.5  # MATLAB's first pixel is at 1
         unit = np.full(len(JOINTS), max(np.linalg.norm(np.subtract(*xy[TORSO])), 1))
         points = Keypoints(JOINTS, xy, box_index=np.zeros(len(JOINTS)), unit=unit)
         person = Labels(["person"], [0, 0, *size_of(path)])

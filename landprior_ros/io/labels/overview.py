@@ -18,7 +18,9 @@ from landprior_ros.perception.viewpoint import view_of
 from landprior_ros.progress import progress
 from landprior_ros.samples import Keypoints, Labels, Sample
 
-TILE, COLUMNS, TILES = (480, 320), 4, 16
+TILE = (480, 320)
+COLUMNS = 4
+TILES = 16
 
 
 def check_images(samples: Sequence[Sample]) -> None:
@@ -49,13 +51,12 @@ def write_sheet(samples: Sequence[Sample], path: Path) -> None:
     picks = np.unique(np.linspace(0, len(labelled) - 1, TILES).astype(int))
     sheet = np.zeros((-(-len(picks) // COLUMNS) * TILE[1], COLUMNS * TILE[0], 3), np.uint8)
     for place, index in enumerate(picks):
-        sample, (row, column) = labelled[index], divmod(place, COLUMNS)
+        sample = labelled[index]
+        row, column = divmod(place, COLUMNS)
         image = sample.image()
         scale = np.repeat(np.divide(TILE, image.shape[1::-1]).min(), 2)
-        affine, size = (
-            warps.scaling(scale, (0, 0)),
-            np.maximum(scale * image.shape[1::-1], 1).astype(int),
-        )
+        affine = warps.scaling(scale, (0, 0))
+        size = np.maximum(scale * image.shape[1::-1], 1).astype(int)
         tile = warps.warped(image, affine, (size[0], size[1]))
         tile = annotated(tile, moved(sample.labels, tuple(scale)), sample.keypoints.mapped(affine))
         sheet[row * TILE[1] :, column * TILE[0] :][: size[1], : size[0]] = tile

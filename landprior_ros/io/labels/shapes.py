@@ -10,13 +10,15 @@ import PIL.Image
 
 from landprior_ros.errors import InputError, Problems
 from landprior_ros.perception import boxes
-from landprior_ros.perception.images import IMAGE_SUFFIXES, check_size
+from landprior_ros.perception.images import check_size
 from landprior_ros.perception.table import NONE
 from landprior_ros.samples import Keypoints, Labels, Sample
 
-EXIF_ORIENTATION, QUARTER_TURNED = 0x0112, (5, 6, 7, 8)
+EXIF_ORIENTATION = 0x0112
+QUARTER_TURNED = (5, 6, 7, 8)
 MAX_SHAPES = 5000  # in one image
 OUTSIDE = 2.0  # pixels that a point may lie beyond its image
+POSES = {"right": 0.0, "frontal": np.pi / 2, "left": -np.pi, "rear": -np.pi / 2}  # Pascal VOC's
 
 
 class Shape(NamedTuple):
@@ -29,41 +31,19 @@ class Shape(NamedTuple):
     alpha: float = np.nan
 
 
-class Pictures:
-    """The images under a folder, found by the names that label files call them."""
+def rotated(xyxy: Sequence[float], degrees: float) -> list[float]:
+    """The bounds of a box that is turned about its centre."""
+    if not degrees % 180:
+        return list(xyxy)
+    cos = abs(np.cos(np.radians(degrees)))
+    sin = abs(np.sin(np.radians(degrees)))
+    box = np.array(xyxy)
+    half = np.array([[cos, sin], [sin, cos]]) @ np.abs(boxes.sizes(box)) / 2
+    return [*(boxes.centres(box) - half), *(boxes.centres(box) + half)]
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._by_name: dict[str, list[Path]] = {}
 
-    def find(self, place: str, name: str) -> Path:
-        """In any letter case, and whichever computer's path is written before it."""
-        name = name.replace("\\", "/").strip()
-        for path in (self.folder / name, self.folder / "images" / name):
-            if (
-                len(name) < 1000
-                and all(len(part.encode()) < 256 for part in path.parts)
-                and path.is_file()
-            ):
-                return path
-        parts = _key(name).split("/")
-        matches = self._index().get(parts[-1], [])
-        for depth in range(2, len(parts) + 1):
-            tail = "/" + "/".join(parts[-depth:])
-            matches = [m for m in matches if _key(m.as_posix()).endswith(tail)] or matches
-        if len(matches) != 1:
-            problem = "is in several folders" if matches else "is nowhere"
-            raise InputError(f"{place}: image {name[:200]!r} {problem} under {self.folder}")
-        return matches[0]
-
-    def _index(self) -> dict[str, list[Path]]:
-        if not self._by_name:
-            self._by_name[""] = []
-            for path in self.folder.rglob("*"):
-                if path.suffix.lower() in IMAGE_SUFFIXES:
-                    for key in (path.name, path.stem):
-                        self._by_name.setdefault(_key(key), []).append(path)
-        return self._by_name
+def alpha_of_pose(pose: object) -> float:
+    return POSES.get(str(pose).strip().casefold(), np.nan)
 
 
 def size_of(path: Path) -> tuple[int, int]:
@@ -75,51 +55,60 @@ def size_of(path: Path) -> tuple[int, int]:
             exif = image.getexif() if "exif" in image.info else {}
     except (OSError, ValueError, PIL.Image.DecompressionBombError) as error:
         raise InputError(f"{path}: not a readable image") from error
-    check_size(*size)
+    try:
+        check_size(*size)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
     return size[::-1] if exif.get(EXIF_ORIENTATION) in QUARTER_TURNED else size
 
 
 def sample_of(
     path: Path,
     shapes: Sequence[Shape],
-    declared: tuple[float | None, float | None] = (None, None),
+    declared: Sequence[float | None] = (None, None),
     scene: str = "",
-    split: str = "",
 ) -> Sample:
-    """A point with no owner belongs to the smallest box around it."""
+    """`declared` is the image's width and height, as the labels have them."""
     if len(shapes) > MAX_SHAPES:
         raise InputError(f"{path}: more than the limit of {MAX_SHAPES} labels")
-    width, height = size = size_of(path)
-    if all(declared) and tuple(declared) != size:
-        raise InputError(
-            f"{path}: is {width}×{height}, but was labelled as {declared[0]:g}×{declared[1]:g}; "
-            "was it resized or turned since?"
-        )
+    size = size_of(path)
     with Problems() as problems:
+        check_declared(path, size, declared)
         for shape in shapes:
-            xy = np.reshape(shape.xy, (-1, 2))
-            if not shape.name.strip():
-                problems.add(f"{shape.place}: a label has no name")
-            elif any(unicodedata.category(letter) == "Cc" for letter in shape.name.strip()):
-                problems.add(
-                    f"{shape.place}: the name {shape.name[:40]!r} holds a control character"
-                )
-            elif (xy.max(axis=0) < -OUTSIDE).any() or (
-                xy.min(axis=0) > np.add(size, OUTSIDE)
-            ).any():
-                problems.add(f"{shape.place}: {shape.name} lies outside the {width}×{height} image")
+            with problems.noted():
+                _check(shape, size)
 
-    areas, points = ([s for s in shapes if (len(s.xy) > 2) == wanted] for wanted in (True, False))
+    areas = [shape for shape in shapes if len(shape.xy) > 2]
     outlines = [np.reshape(shape.xy, (-1, 2)) for shape in areas]
     xyxy = [np.r_[outline.min(axis=0), outline.max(axis=0)] for outline in outlines]
     labels = Labels([s.name.strip() for s in areas], xyxy, alpha=[s.alpha for s in areas])
+    points = [shape for shape in shapes if len(shape.xy) == 2]
+    return Sample(path.stem, path, labels, scene, keypoints=_keypoints(points, labels))
+
+
+def check_declared(path: Path, size: tuple[int, int], declared: Sequence[float | None]) -> None:
+    if all(declared) and tuple(declared) != size:
+        raise InputError(
+            f"{path}: its size is {size[0]}×{size[1]}, but it was labelled as "
+            f"{declared[0]:g}×{declared[1]:g}; was it resized or turned since?"
+        )
+
+
+def _check(shape: Shape, size: tuple[int, int]) -> None:
+    name = shape.name.strip()
+    xy = np.reshape(shape.xy, (-1, 2))
+    if not name:
+        raise InputError(f"{shape.place}: a label has no name")
+    if any(unicodedata.category(letter) == "Cc" for letter in name):
+        raise InputError(f"{shape.place}: the name {name[:40]!r} holds a control character")
+    if (xy.max(axis=0) < -OUTSIDE).any() or (xy.min(axis=0) > np.add(size, OUTSIDE)).any():
+        raise InputError(f"{shape.place}: {name} lies outside the {size[0]}×{size[1]} image")
+
+
+def _keypoints(points: Sequence[Shape], labels: Labels) -> Keypoints:
+    """A point with no owner belongs to the smallest box around it."""
     xy = np.reshape([shape.xy for shape in points], (-1, 2))
     around = np.where(boxes.contain(labels.xyxy, xy), boxes.areas(labels.xyxy)[:, None], np.inf)
     smallest = np.r_[np.full((1, len(xy)), np.inf), around].argmin(axis=0) + NONE
     owners = [row if s.owner is None else s.owner for s, row in zip(points, smallest, strict=True)]
-    keypoints = Keypoints([shape.name.strip() for shape in points], xy, box_index=owners)
-    return Sample(path.stem, path, labels, scene, keypoints=keypoints, split=split)
-
-
-def _key(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return Keypoints([shape.name.strip() for shape in points], xy, box_index=owners)

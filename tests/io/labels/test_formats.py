@@ -14,8 +14,10 @@ from landprior_ros.io.labels.holdout import set_aside
 from landprior_ros.perception import boxes
 from tests.support import write_kitti_drive
 
-NAME, KIND = "Tür nº 1.JPG", "Pièce jointe"
-BOX, POINT = [20, 10, 60, 50], [30, 25]
+NAME = "Tür nº 1.JPG"
+KIND = "Pièce jointe"
+BOX = [20, 10, 60, 50]
+POINT = [30, 25]
 FILES = {
     "coco": {
         "labels.json": json.dumps(
@@ -105,7 +107,7 @@ def test_every_tool_gives_the_same_sample(tmp_path, tool, windows):
 )
 def test_grey_alpha_and_16_bits_give_the_clean_image(tmp_path, pixels):
     cv2.imwrite(str(tmp_path / "a.png"), pixels)
-    (tmp_path / "a.csv").write_text("image,label\na.png,\n")
+    (tmp_path / "a.csv").write_text("image,label,x,y\na.png,a,1,1\n")
     assert np.array_equal(read_dataset(tmp_path, "train")[0].image(), np.full((4, 6, 3), 128))
 
 
@@ -134,15 +136,15 @@ def test_grey_alpha_and_16_bits_give_the_clean_image(tmp_path, pixels):
                 ".txt:1: class 3",
                 ".txt:2: YOLO's coordinates",
                 ".txt:3: a line is",
-                "b.txt: has no image",
+                "b.txt: image 'b' is missing",
             ],
         ),
         (
             {
                 "a.xml": f'<annotations><image name="{NAME}" width="100" height="200">\n'
-                '<box xtl="?"/>\n<mask/></image></annotations>'
+                '<box xtl="?"/>\n<blob/></image></annotations>'
             },
-            ["a.xml:2: xtl is '?'", "a.xml:3: cannot use <mask>", "was labelled as 100×200"],
+            ["a.xml:2: xtl is '?'", "a.xml:3: <blob> is not one", "was labelled as 100×200"],
         ),
         ({"a.xml": '<!DOCTYPE a [<!ENTITY b "c">]><annotations/>'}, ["declares entities"]),
         ({"a.csv": f"image,label,x,y\n{NAME},a,0.5,0.25"}, ["give pixels"]),
@@ -151,7 +153,7 @@ def test_grey_alpha_and_16_bits_give_the_clean_image(tmp_path, pixels):
             ["'1,130'", "control"],
         ),
         ({"a.csv": "image,label,class,x,y"}, ["two columns mean"]),
-        ({"a.csv": "", "b.json": ""}, ["several label files"]),
+        ({"a.csv": ""}, ["found no header"]),
         ({}, ["found no labels"]),
     ],
 )
@@ -182,7 +184,9 @@ def test_a_made_split_keeps_neighbouring_frames_together(tmp_path, sequences):
 
 
 def test_tracklets_give_the_labels_that_they_were_made_from(tmp_path, street):
-    truth, drive, items = street[0].labels, write_kitti_drive(tmp_path, street[:1]), ""
+    truth = street[0].labels
+    drive = write_kitti_drive(tmp_path, street[:1])
+    items = ""
     for (length, width, height), (x, y, z), turn in zip(
         truth.size_lwh, truth.centre_xyz, truth.rotation_y, strict=True
     ):
@@ -206,7 +210,8 @@ def test_lsp_is_measured_by_the_torso(tmp_path):
     for name in ("im0001.jpg", "im0002.jpg"):
         cv2.imwrite(str(tmp_path / "images" / name), np.zeros((90, 60), np.uint8))
     joints = np.ones((3, 14, 2))
-    joints[:2, 9, 1], joints[:2, 11, 1] = (31, 41), (10, 20)
+    joints[:2, 9, 1] = (31, 41)
+    joints[:2, 11, 1] = (10, 20)
     savemat(tmp_path / "joints.mat", {"joints": joints})
     wrist = read_dataset(tmp_path, "val")[0].landmarks(["left wrist"], "height")
     assert (wrist.xy.tolist(), wrist.unit.tolist()) == ([[9.5, 19.5]], [50])
