@@ -1,6 +1,9 @@
 VIDEO ?= demo.mp4
 INPUT ?= rendered
-# Read from the environment in recipes, so that any character in a path is safe.
+# Taken unexpanded, and read from the environment in recipes, so that any character in a path is safe.
+override INPUT := $(value INPUT)
+override VIDEO := $(value VIDEO)
+override LANDPRIOR_DATA := $(value LANDPRIOR_DATA)
 export INPUT VIDEO LANDPRIOR_DATA
 ROS := scripts/isolated scripts/ros-env
 
@@ -9,7 +12,7 @@ ROS := scripts/isolated scripts/ros-env
 demo:
 	@scripts/setup cpu,video
 	@$(ROS) ros2 launch landprior_ros kitti_replay.launch.py "input:=$$INPUT" "video:=$$VIDEO" landmarks:=door_handles
-	@echo "The annotated video is $$(realpath "$$VIDEO")"
+	@echo "The annotated video is $$(realpath -- "$$VIDEO")"
 
 setup:
 	@scripts/setup cpu,video,train,ray,test

@@ -41,3 +41,14 @@ def test_a_wheel_holds_one_package_with_its_model_launch_files_and_config(tmp_pa
         "recipes/cars.yaml",
     ):
         assert any(name.endswith(needed) for name in names)
+
+
+@pytest.mark.parametrize("name", ["cost$5.mp4", "a$(error no) `b` 'c\" #1%.mp4"])
+def test_make_passes_names_on_as_they_are(tmp_path, name):
+    (tmp_path / "scripts").mkdir()
+    for script, body in (("setup", ""), ("isolated", 'printf "%s\\n" "$@"')):
+        (tmp_path / "scripts" / script).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / "scripts" / script).chmod(0o755)
+    make = ["make", "-f", ROOT / "Makefile", "demo", f"INPUT={name}", f"VIDEO=new {name}"]
+    words = subprocess.check_output(make, cwd=tmp_path, text=True).splitlines()
+    assert {f"input:={name}", f"video:=new {name}"} <= set(words)
