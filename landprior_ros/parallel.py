@@ -11,6 +11,7 @@ from landprior_ros.errors import InputError, missing_extra
 
 RETRIES = 3  # of a job whose worker died
 LOCAL = "local"
+GPU_SHARE = 0.25  # of a job: the models are small, but each process has a CUDA context of its own
 
 Job = tuple[Any, ...]
 
@@ -21,13 +22,15 @@ def outcomes(
     ray: str | None,
     workers: int = 0,
     threads: int = 1,
+    gpu: bool = False,
 ) -> Iterator[tuple[Job, Any]]:
     """Each job with what `work(*job)` returned or raised, as they end.
 
     `ray` is `local` or a cluster's address. Without it, `workers` processes do the jobs, or this.
+    On Ray a job asks for `threads` cores, and with `gpu` for a share of one, if there are any.
     """
     if ray and jobs:
-        yield from _on_ray(work, jobs, ray, threads)
+        yield from _on_ray(work, jobs, ray, threads, gpu)
     elif workers:
         with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
             futures = {pool.submit(_attempt, work, job): job for job in jobs}
@@ -43,8 +46,17 @@ def _attempt(work: Callable[..., Any], job: Job) -> Any:
         return error
 
 
+def ray_request(nodes: Sequence[dict[str, float]], threads: int, gpu: bool) -> dict[str, float]:
+    """No more than one of the nodes has, since Ray would wait for ever for more."""
+    with_gpu = [node for node in nodes if gpu and node.get("GPU")]
+    most = max((node.get("CPU", 0) for node in with_gpu or nodes), default=0)
+    if with_gpu:
+        return {"num_cpus": min(threads, most), "num_gpus": GPU_SHARE}
+    return {"num_cpus": min(threads, most or threads)}  # a bare head node will start workers
+
+
 def _on_ray(
-    work: Callable[..., Any], jobs: Sequence[Job], address: str, threads: int
+    work: Callable[..., Any], jobs: Sequence[Job], address: str, threads: int, gpu: bool
 ) -> Iterator[tuple[Job, Any]]:
     if not find_spec("ray"):
         raise missing_extra("--ray", "ray")
@@ -60,8 +72,8 @@ def _on_ray(
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(f"cannot reach Ray at {address}: {error}") from error
     try:
-        cpus = min(threads, max(node["Resources"].get("CPU", 0) for node in ray.nodes()) or threads)
-        task = ray.remote(num_cpus=cpus, max_retries=RETRIES)(_attempt)
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        task = ray.remote(max_retries=RETRIES, **ray_request(nodes, threads, gpu))(_attempt)
         pending = {task.remote(work, job): job for job in jobs}
         while pending:
             [done], _ = ray.wait(list(pending))

@@ -9,8 +9,12 @@ import numpy as np
 from landprior_ros.arrays import Array
 from landprior_ros.synthetic.raster import Colour, Face
 
-DARK, GLASS, HUB, PLATE = (22, 22, 22), (48, 42, 36), (175, 175, 175), (235, 235, 235)
-HEAD_LAMP, TAIL_LAMP = (245, 245, 235), (25, 25, 205)
+DARK = (22, 22, 22)
+GLASS = (48, 42, 36)
+HUB = (175, 175, 175)
+PLATE = (235, 235, 235)
+HEAD_LAMP = (245, 245, 235)
+TAIL_LAMP = (25, 25, 205)
 # fmt: off
 PAINTS = ((225, 225, 225), (170, 170, 170), (95, 92, 90), (45, 42, 40),
           (140, 70, 30), (40, 40, 165), (70, 95, 55), (60, 175, 215))
@@ -19,7 +23,8 @@ CABINS = ((-0.36, -0.22, 0.07, 0.24),  # saloon
           (-0.48, -0.37, 0.06, 0.26),  # hatchback
           (-0.49, -0.43, 0.08, 0.24))  # estate
 # fmt: on
-SILL, WHEEL_RADIUS = 0.2, 0.32
+SILL = 0.2
+WHEEL_RADIUS = 0.32
 PROUD = 0.008  # how far lamps, windows and handles stand out from their panel
 
 
@@ -63,7 +68,9 @@ def _body(size: Array, waist: float, paint: Colour) -> Iterator[Face]:
     stations = [(-0.5, 0.88, 0.93), (-0.43, 1, 1), (0.25, 1, 1), (0.43, 1, 0.9), (0.5, 0.84, 0.78)]
     sections = []
     for along, wide, high in stations:
-        x, y, z = along * size[0], wide * size[1] / 2, high * waist
+        x = along * size[0]
+        y = wide * size[1] / 2
+        z = high * waist
         outline = [(0, SILL), (y - 0.05, SILL), (y, 0.42), (y, z - 0.1), (y - 0.08, z), (0, z)]
         sections.append(np.array([(x, *point) for point in outline]))
     yield from _skin(sections, paint, gloss=0.3)
@@ -101,7 +108,8 @@ def _wheels(size: Array) -> Iterator[Face]:
 
 
 def _trim(size: Array, waist: float) -> Iterator[Face]:
-    nose, tail = 0.78 * waist, 0.93 * waist
+    nose = 0.78 * waist
+    tail = 0.93 * waist
     # The end, the shares of half the width that it spans, its bottom and top, and its colour.
     parts = [
         (1, 0.42, 0.82, nose - 0.17, nose - 0.04, HEAD_LAMP),

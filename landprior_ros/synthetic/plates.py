@@ -25,7 +25,8 @@ class Sketch:
         self._shadow = rng.uniform(0.5, 0.92)
 
     def block(self, x: float, y: float, width: float, height: float, shade: Shade) -> None:
-        middle, half = (self.size / 2 + (x, y)) * DETAIL, np.array([width, height]) * DETAIL / 2
+        middle = (self.size / 2 + (x, y)) * DETAIL
+        half = np.array([width, height]) * DETAIL / 2
         (left, top), (right, bottom) = np.round([middle - half, middle + half]).astype(int)
         self.pixels[top : max(bottom, top + 1), left : max(right, left + 1)] = shade
 
@@ -45,11 +46,10 @@ class Sketch:
         """From some side, `height` pixels high, through a soft lens."""
         squeeze = np.cos(rng.uniform(0, 1.2))
         slant = rng.normal(0, (0.05, 0.05 + 0.3 * (1 - squeeze)))
-        middle, shear = (
-            np.array(self.pixels.shape[1::-1]) / 2 - 0.5,
-            np.array([[1, slant[0]], [slant[1] * squeeze, 1]]),
-        )
-        size, wall = self.pixels.shape[1::-1], (1.0, 1.0, 1.0)
+        middle = np.array(self.pixels.shape[1::-1]) / 2 - 0.5
+        shear = np.array([[1, slant[0]], [slant[1] * squeeze, 1]])
+        size = self.pixels.shape[1::-1]
+        wall = (1.0, 1.0, 1.0)
         slanted = cv2.warpAffine(
             self.pixels, np.c_[shear, middle - shear @ middle], size, borderValue=wall
         )
@@ -59,9 +59,11 @@ class Sketch:
 
 
 def switch(height: float, rng: np.random.Generator) -> Array:
-    gangs, square = rng.choice([1, 2, 3, 4], p=[0.6, 0.27, 0.09, 0.04]), rng.random() < 0.15
+    gangs = rng.choice([1, 2, 3, 4], p=[0.6, 0.27, 0.09, 0.04])
+    square = rng.random() < 0.15
     sketch, plate = _plate(1 if square else 0.22 + 0.4 * gangs, rng)
-    rocker, key = rng.random() < 0.45, plate * rng.uniform(0.9, 1.1)
+    rocker = rng.random() < 0.45
+    key = plate * rng.uniform(0.9, 1.1)
     key = (
         np.full(3, rng.uniform(0.2, 1.3))
         if rng.random() < (0.5 if plate.mean() < 0.8 else 0.1)
@@ -111,13 +113,15 @@ def _picture(rng: np.random.Generator) -> Sketch:
     sketch.raised(0, 0, width, 1, rng.uniform(0.1, 1.1) * np.exp(rng.normal(0, 0.15, 3)), 1)
     sketch.block(0, 0, width - 0.16, 0.84, np.exp(rng.normal(-0.1, 0.3, 3)))
     for _ in range(6):
-        place, colour = rng.uniform(-0.2, 0.2, 2), rng.uniform(0.15, 1.2, 3)
+        place = rng.uniform(-0.2, 0.2, 2)
+        colour = rng.uniform(0.15, 1.2, 3)
         sketch.disc(place[0] * width, place[1], rng.uniform(0.06, 0.17), colour)
     return sketch
 
 
 def _knob(rng: np.random.Generator) -> Sketch:
-    sketch, shade = Sketch(1, rng), rng.uniform(0.3, 1.4) * np.exp(rng.normal(0, 0.1, 3))
+    sketch = Sketch(1, rng)
+    shade = rng.uniform(0.3, 1.4) * np.exp(rng.normal(0, 0.1, 3))
     sketch.disc(0.03, 0.05, 0.42, 0.7)
     sketch.disc(0, 0, 0.42, shade)
     sketch.disc(-0.08, -0.08, rng.uniform(0.05, 0.25), shade * rng.uniform(0.6, 1.6))
@@ -127,7 +131,8 @@ def _knob(rng: np.random.Generator) -> Sketch:
 def _notice(rng: np.random.Generator) -> Sketch:
     """A coloured note or a vent: lines across it."""
     width = rng.uniform(0.8, 1.8)
-    sketch, paper = Sketch(width, rng), np.exp(rng.normal(0, 0.25, 3))
+    sketch = Sketch(width, rng)
+    paper = np.exp(rng.normal(0, 0.25, 3))
     sketch.block(0, 0, width, 1, paper)
     for y in np.linspace(-0.35, 0.35, rng.integers(3, 7)):
         sketch.block(0, y, width * rng.uniform(0.6, 0.85), 0.06, paper * 0.4)

@@ -25,7 +25,8 @@ class Canvas:
     """Colour, depth and owner of each pixel. Faces are given in the camera's optical frame."""
 
     def __init__(self, camera: Camera, sky: Image, sun: Array) -> None:
-        self.camera, self.sun = camera, sun / np.linalg.norm(sun)
+        self.camera = camera
+        self.sun = sun / np.linalg.norm(sun)
         self.image = sky.copy()
         self.nearness = np.zeros(sky.shape[:2], np.float32)  # 1/z, which is linear on a face
         self.owner = np.full(sky.shape[:2], NOBODY, np.int16)

@@ -6,7 +6,9 @@ import numpy as np
 
 from landprior_ros.synthetic.raster import Colour, Face
 
-KERB, HOUSE_FRONT = 9.0, 12.0  # metres from the centre line
+# Metres from the centre line.
+KERB = 9.0
+HOUSE_FRONT = 12.0
 FAR = 400.0
 
 
@@ -33,8 +35,10 @@ def houses(rng: np.random.Generator, length: float) -> Iterator[Face]:
     for side in (-1, 1):
         near = 0.0
         while near < length:
-            x, far = side * (HOUSE_FRONT + rng.uniform(0, 3)), near + rng.uniform(9, 18)
-            height, plaster = rng.uniform(5, 11), rng.uniform(110, 225) + rng.uniform(-25, 25, 3)
+            x = side * (HOUSE_FRONT + rng.uniform(0, 3))
+            far = near + rng.uniform(9, 18)
+            height = rng.uniform(5, 11)
+            plaster = rng.uniform(110, 225) + rng.uniform(-25, 25, 3)
             yield Face(wall((x, near), (x, far), 0, height), plaster)
             yield Face(wall((x, near), (x + side * 10, near), 0, height), plaster)
             for z in np.arange(near + 1.2, far - 2, 3.2):

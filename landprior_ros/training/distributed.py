@@ -43,13 +43,8 @@ class _Mean(torch.autograd.Function):
 @contextmanager
 def joined(device_name: str) -> Iterator[torch.device]:
     """Join the other processes, if `torchrun` started any, and give this one's device."""
-    if device_name not in ("auto", "cpu", "cuda"):
-        raise InputError(f"device is {device_name!r}; choose from auto, cpu, cuda")
-    if device_name == "cuda" and not torch.cuda.is_available():
-        raise InputError("device cuda: torch finds no GPU")
-    device = torch.device("cpu")
-    if device_name != "cpu" and torch.cuda.is_available():
-        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
+    device = _own_device(device_name)
+    if device.type == "cuda":
         torch.cuda.set_device(device)
     if distributed.is_torchelastic_launched():
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
@@ -60,9 +55,25 @@ def joined(device_name: str) -> Iterator[torch.device]:
             distributed.destroy_process_group()
 
 
+def _own_device(name: str) -> torch.device:
+    if name not in ("auto", "cpu", "cuda"):
+        raise InputError(f"device is {name!r}; choose from auto, cpu, cuda")
+    if name == "cuda" and not torch.cuda.is_available():
+        raise InputError("device cuda: torch finds no GPU")
+    if name == "cpu" or not torch.cuda.is_available():
+        return torch.device("cpu")
+    index = int(os.environ.get("LOCAL_RANK", "0"))
+    if index >= torch.cuda.device_count():  # NCCL lets no two processes share a GPU
+        raise InputError(
+            f"there are more processes than this machine's {torch.cuda.device_count()} GPUs; "
+            "give torchrun --nproc-per-node gpu, or train with --device cpu"
+        )
+    return torch.device("cuda", index)
+
+
 @contextmanager
 def shared_statistics() -> Iterator[None]:
-    """Within this, batch normalisation sees the whole team's batch.
+    """Within this, batch normalisation sees the batch of all processes.
 
     torch's SyncBatchNorm needs GPUs, and would drop the activations that timm's layers hold.
     """
@@ -87,7 +98,8 @@ def _batch_norm(
 ) -> Tensor:
     if not training:
         return functional.batch_norm(x, running_mean, running_var, weight, bias, eps=eps)
-    axes, count = (0, 2, 3), mean(x.new_tensor(x[:, 0].numel()))
+    axes = (0, 2, 3)
+    count = mean(x.new_tensor(x[:, 0].numel()))
     middle = mean(x.sum(axes, keepdim=True)) / count
     variance = mean((x - middle).square().sum(axes, keepdim=True)) / count
     with torch.no_grad():
