@@ -3,6 +3,8 @@ from glob import glob
 from setuptools import find_packages, setup
 
 NAME = "landprior_ros"
+# What no node uses: scoring, plots, reports and meshes.
+TOOLS = ["jinja2", "matplotlib>=3.7", "shapely>=2", "threadpoolctl", "trimesh>=4.5"]
 
 setup(
     name=NAME,
@@ -22,7 +24,6 @@ setup(
         (f"share/{NAME}/recipes", glob("training/recipes/*.yaml")),
     ],
     install_requires=[
-        "jinja2",
         "filelock",
         "mcap>=1.1",
         "numpy>=1.21",
@@ -34,23 +35,21 @@ setup(
         "rosbags>=0.11.7",
         "rosbags-image>=0.10.4",
         "scipy>=1.8",
-        "shapely>=2",
         "tqdm",
-        "trimesh>=4.5",
-        "matplotlib>=3.7",
-        "threadpoolctl",
         "typer>=0.12",
         "zstandard",
     ],
     extras_require={
         "cpu": ["onnxruntime>=1.18"],
-        "gpu": ["onnxruntime-gpu>=1.18"],
-        "train": ["torch>=2.9", "timm>=1.0.9", "onnxscript", "safetensors"],
+        "gpu": ["onnxruntime-gpu[cuda,cudnn]>=1.21"],
+        "tools": TOOLS,
+        "train": ["torch>=2.9", "timm>=1.0.9", "onnxscript", "safetensors", *TOOLS],
         "video": ["av>=14.1"],  # its wheels hold x264, which is under the GPL
-        "ray": ["ray>=2.30"],
+        "ray": ["ray[client]>=2.30"],
         "test": [
             "pytest>=8,<9",
             "hypothesis",
+            "markdown-it-py",
             "ruff==0.17.8",
             "mypy==2.5.0",
             "import-linter>=2.18",

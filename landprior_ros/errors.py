@@ -4,6 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 MAX_SHOWN = 50
+# The modules that setup.py's extras bring.
+EXTRAS = {
+    "tools": ("jinja2", "matplotlib", "shapely", "threadpoolctl", "trimesh"),
+    "train": ("onnxscript", "safetensors", "timm", "torch"),
+}
 
 
 class InputError(ValueError):
@@ -48,3 +53,15 @@ class Problems:
 
 def missing_extra(what: str, extra: str) -> InputError:
     return InputError(f'{what} needs the {extra} extra: pip install "landprior_ros[{extra}]"')
+
+
+@contextmanager
+def naming_extras() -> Iterator[None]:
+    """A module that an extra would have brought is an InputError with the line that installs it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        for extra, modules in EXTRAS.items():
+            if (error.name or "").partition(".")[0] in modules:
+                raise missing_extra("this command", extra) from error
+        raise

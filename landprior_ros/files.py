@@ -17,7 +17,6 @@ from pathlib import Path
 from landprior_ros.errors import InputError
 
 MAX_TEXT_BYTES = 1 << 30
-MAX_DEPTH = 3  # of folders in a data set
 
 MARK = b"written by landprior"
 _PNG_TEXT = b"tEXtLandprior\0" + MARK
@@ -209,12 +208,3 @@ def _sign(draft: Path) -> None:
 def natural_order(name: str) -> str:
     """A sort key under which `2` comes before `10`."""
     return re.sub(r"\d+", lambda run: run[0].zfill(24), name)
-
-
-def files_under(folder: Path, suffixes: Iterable[str]) -> list[Path]:
-    """As `files_in`, and in the visible folders down to MAX_DEPTH."""
-    found, level = [], [folder]
-    for _ in range(MAX_DEPTH + 1):
-        found += [path for parent in level for path in files_in(parent, suffixes) if path.is_file()]
-        level = sorted(p for parent in level for p in parent.glob("[!._]*/") if p.is_dir())
-    return found

@@ -58,7 +58,7 @@ def ray_request(nodes: Sequence[dict[str, float]], threads: int, gpu: bool) -> d
 def _on_ray(
     work: Callable[..., Any], jobs: Sequence[Job], address: str, threads: int, gpu: bool
 ) -> Iterator[tuple[Job, Any]]:
-    if not find_spec("ray"):
+    if not find_spec("ray") or (address.startswith("ray://") and not find_spec("grpc")):
         raise missing_extra("--ray", "ray")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     import ray

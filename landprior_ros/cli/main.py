@@ -15,7 +15,7 @@ from landprior_ros.cli.inspect import inspect
 from landprior_ros.cli.run import frames, kitti_to_bag, run
 from landprior_ros.cli.teach import prior, teach
 from landprior_ros.cli.train import check, train
-from landprior_ros.errors import InputError
+from landprior_ros.errors import InputError, naming_extras
 from landprior_ros.files import expanded
 
 app = typer.Typer(
@@ -48,7 +48,8 @@ def main() -> None:
         if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
-        app([_with_home(word) for word in sys.argv[1:]], prog_name="landprior")
+        with naming_extras():
+            app([_with_home(word) for word in sys.argv[1:]], prog_name="landprior")
     except InputError as error:
         sys.exit(f"error: {error}")
 

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from landprior_ros.cli.main import app
+from landprior_ros.errors import EXTRAS
 from tests.support import ROOT
 
 
@@ -52,3 +53,15 @@ def test_make_passes_names_on_as_they_are(tmp_path, name):
     make = ["make", "-f", ROOT / "Makefile", "demo", f"INPUT={name}", f"VIDEO=new {name}"]
     words = subprocess.check_output(make, cwd=tmp_path, text=True).splitlines()
     assert {f"input:={name}", f"video:=new {name}"} <= set(words)
+
+
+@pytest.mark.parametrize(
+    "words", ["eval cars --data .", "inspect cars", "experiment k-shot --data . --out results"]
+)
+def test_a_command_that_lacks_an_extra_names_the_line_that_installs_it(tmp_path, words):
+    hidden = f"import sys; sys.modules.update(dict.fromkeys({EXTRAS['tools']}))"
+    code = f"{hidden}; from landprior_ros.cli.main import main; main()"
+    command = [sys.executable, "-c", code, *words.split()]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert ended.stderr.strip().endswith('pip install "landprior_ros[tools]"')
+    assert "Traceback" not in ended.stderr

@@ -86,8 +86,8 @@ def _shapes_by_image(
     image_ids = Counter(str(image.id) for image in file.images)
     if shared := [image_id for image_id, count in image_ids.items() if count > 1]:
         raise InputError(f"{path}: several images have the id {shared[0]}")
-    if shared := [c.id for c in file.categories if c.name != categories[c.id].name]:
-        raise InputError(f"{path}: several categories have the id {shared[0]}")
+    if hidden := [c for c in file.categories if c.name != categories[c.id].name]:
+        raise InputError(f"{path}: several categories have the id {hidden[0].id}")
     by_cvat = file.licenses == CVAT_LICENCES or any(
         "occluded" in entry.attributes for entry in file.annotations
     )

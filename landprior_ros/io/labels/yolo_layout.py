@@ -85,7 +85,7 @@ def _by_folder(
     index: ImageIndex,
 ) -> list[LabelSource]:
     """Each label file with its image, and as background the other images of those folders."""
-    sources = {}
+    sources: dict[Path, LabelSource] = {}
     unmatched = []
     folders = {}
     for path in label_files:

@@ -15,7 +15,7 @@ from landprior_ros.arrays import Image
 from landprior_ros.errors import InputError
 from landprior_ros.files import read_text
 from landprior_ros.io.labels.kitti_calibration import read_camera
-from landprior_ros.io.labels.xml_files import read_xml
+from landprior_ros.io.labels.parsing import read_xml
 from landprior_ros.io.recordings.stream import RecordedFrame, Stream, say_once
 from landprior_ros.messages.camera_info import Rectification, calibration_from, check_matrix
 from landprior_ros.messages.common import Message

@@ -19,7 +19,7 @@ from landprior_ros.io.labels.kitti_calibration import (
     read_motion,
     scanner_to_camera,
 )
-from landprior_ros.io.labels.kitti_labels import parse_numbers, split_fields
+from landprior_ros.io.labels.parsing import parse_numbers, split_fields
 from landprior_ros.io.recordings.stream import RecordedFrame, Stream, say_once, stamp_at
 from landprior_ros.messages.camera_info import check_matrix
 from landprior_ros.messages.transforms import BASE_FRAME, FIXED_FRAME, Transform
