@@ -7,76 +7,47 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from itertools import cycle, islice
 from pathlib import Path
 
 import cv2
 import numpy as np
 import rclpy
-from live import LAUNCHES, as_message, launched
+from live import LAUNCHES, as_message, camera_for, car_park, launched, python_call
 from matplotlib.figure import Figure
 from timing import frames, milliseconds
 
 from landprior_ros.arrays import Image
 from landprior_ros.io.recordings.bag_writer import new_bag
-from landprior_ros.io.recordings.run import Run
+from landprior_ros.messages.camera_info import camera_info
 from landprior_ros.messages.common import header
 from landprior_ros.messages.images import image_message
 from landprior_ros.messages.without_ros import make
-from landprior_ros.perception import boxes, warps
-from landprior_ros.perception.detections import Detections
-from landprior_ros.perception.placement import landmarks_in
 
 SIZES = ((320, 240), (640, 480), (1242, 375), (1920, 1080), (3840, 2160))
 CARS = (0, 10, 50)
 INTERFACES = ("Python", "landprior run", "node")
-SHORT_BAG, LONG_BAG, ROUNDS = 12, 600, 7
-
-
-def python_call(model: str) -> Callable[[Image], object]:
-    pipeline = Run([model]).pipeline()
-    detectors, locators = pipeline.detectors, pipeline.locators
-
-    def call(image: Image) -> object:
-        found = Detections.concatenate([detect(image) for detect in detectors])
-        return [landmarks_in(locator, image, found) for locator in locators]
-
-    return call
-
-
-def car_park(street: Image, count: int) -> Image:
-    """A KITTI-sized frame with copies of the street's surest car that shows a side."""
-    found = Run().pipeline().detectors[0](street)
-    box = found.xyxy[np.argmax(found.score * np.abs(np.cos(found.alpha)) * (found.xyxy[:, 0] > 5))]
-    box = box + np.tile(boxes.sizes(box), 2) * (-0.1, -0.1, 0.1, 0.1)
-    car, image = (
-        warps.warped(street, warps.filling(box, (124, 75)), (124, 75)),
-        np.full((375, 1242, 3), 128, np.uint8),
-    )
-    for row, column in (divmod(index, 10) for index in range(count)):
-        image[75 * row :, 124 * column :][:75, :124] = car
-    return image
+SHORT_BAG = 12
+LONG_BAG = 600
+ROUNDS = 7
 
 
 def command(model: str, images: list[Image], count: int) -> tuple[float, float, float]:
     """Seconds until the output is begun, milliseconds a frame from then on, and peak megabytes."""
     with tempfile.TemporaryDirectory() as name:
         with new_bag(path := Path(name, "in.mcap")) as bag:
+            size = images[0].shape[1::-1]
             for index, image in enumerate(islice(cycle(images), count), start=1):
-                bag.write(
-                    "/image",
-                    index * 10**8,
-                    image_message(make, header(make, index * 10**8, "eye"), image),
-                )
-        words, started = (
-            ["landprior", "run", path, "--model", model, "--out", f"{name}/out.jsonl"],
-            time.time(),
-        )
+                stamped = header(make, stamp := index * 10**8, "eye")
+                bag.write("/camera_info", stamp, camera_info(make, stamped, camera_for(size), size))
+                bag.write("/image", stamp, image_message(make, stamped, image))
+        words = ["landprior", "run", path, "--model", model, "--out", f"{name}/out.jsonl"]
+        started = time.time()
         with subprocess.Popen(words, stdout=subprocess.DEVNULL) as process:
             while not list(path.parent.glob(".partial*")) and process.poll() is None:
                 time.sleep(0.002)
-            begun, peak = time.time(), 0
+            begun = time.time()
+            peak = 0
             while not path.with_name("out.jsonl").exists() and process.poll() is None:
                 status = Path(f"/proc/{process.pid}/status").read_text().split()
                 peak = int(status[status.index("VmHWM:") + 1]) if "VmHWM:" in status else peak
@@ -90,7 +61,9 @@ def command(model: str, images: list[Image], count: int) -> tuple[float, float, 
 
 def measure(model: str, cases: dict[str, Image]) -> np.ndarray:
     """Case × interface, in milliseconds."""
-    call, times, started = python_call(model), [], time.monotonic()
+    call = python_call(model)
+    times = []
+    started = time.monotonic()
     with launched(model) as rig:
         rig.settle(as_message(next(iter(cases.values()))))
         print(f"\n{model}: the launch answers after {time.monotonic() - started:.1f} s")
@@ -117,11 +90,12 @@ def long_bag(images: list[Image]) -> None:
             call(image)
         return 1e3 * (time.perf_counter() - started) / len(images)
 
-    before, (_, _, short_peak) = bare(), command("cars", images, LONG_BAG // 10)
+    before = bare()
+    _, _, short_peak = command("cars", images, LONG_BAG // 10)
     _, each, peak = command("cars", images, LONG_BAG)
     print(
         f"\nlandprior run on {LONG_BAG} frames: {(before + bare()) / 2 / each:.0%} of the "
-        f"bare call's rate, in {peak:.0f} MB; on a tenth of them, {short_peak:.0f} MB"
+        f"pipeline's rate, in {peak:.0f} MB; on a tenth of them, {short_peak:.0f} MB"
     )
 
 

@@ -5,11 +5,14 @@
     threshold: -1.0
     device: auto
     threads: 0
+    sync_timeout: 0.15
 
-    detector: cars        # finds the boxes while nobody publishes `detections`; "" waits for them
+    detector: cars        # the model that finds the boxes; "" takes them from `detections`
     cameras: [""]
     queue: 1
     reliability: auto
     rectification: auto
     target_frame: ""
+    fixed_frame: auto
+    base_frame: auto
     autostart: true

@@ -5,8 +5,8 @@ ros2 launch landprior_ros cars.launch.py image:=/camera/image_raw
 
 from launch import LaunchDescription
 
-from landprior_ros.nodes.launching import car_detector, description
+from landprior_ros.nodes.launching import OF_DETECTOR, car_detector, description
 
 
 def generate_launch_description() -> LaunchDescription:
-    return description(lambda values: [car_detector(values)])
+    return description(lambda values: [car_detector(values)], **OF_DETECTOR)

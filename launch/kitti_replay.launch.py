@@ -7,12 +7,16 @@ from launch import LaunchDescription
 from launch_ros.actions import Node
 
 from landprior_ros.nodes.launching import (
+    OF_DETECTOR,
     Values,
     car_detector,
     cars_and_landmarks,
     description,
     node,
 )
+
+# A replay waits for the nodes, so they can wait for its scans.
+OPTIONS = {"defaults": {"sync_timeout": "2.0"}, "essential": True}
 
 
 def nodes(values: Values) -> list[Node]:
@@ -25,11 +29,14 @@ def nodes(values: Values) -> list[Node]:
         "video": str,
         "landmarks": str,
     }
-    replay = node("landprior_replay", values, parameters, essential=True)
+    # The detector's picture has the velocities, and the replay adds the landmarks to it.
+    renamed = {"debug_image": "cars/debug_image"} if values["landmarks"] else {}
+    plain = values | {"params_file": ""}
+    replay = node("landprior_replay", plain, parameters, essential=True, renamed=renamed)
     if values["landmarks"]:
-        own = {"model": values["landmarks"], "params_file": ""}
-        return [*cars_and_landmarks(values, values | own, essential=True), replay]
-    return [car_detector(values, essential=True), replay]
+        own = {"model": values["landmarks"], "threshold": "", "params_file": ""}
+        return [*cars_and_landmarks(values, values | own, **OPTIONS), replay]
+    return [car_detector(values, **OPTIONS), replay]
 
 
 def generate_launch_description() -> LaunchDescription:
@@ -42,4 +49,5 @@ def generate_launch_description() -> LaunchDescription:
         delay=("2.0", "Seconds for other nodes to connect before the first frame."),
         loop=("false", "Start again at the end."),
         video=("", "An .mp4 file to record the annotated frames to."),
+        **OF_DETECTOR,
     )

@@ -5,8 +5,9 @@ ros2 launch landprior_ros light_switches.launch.py image:=/color/image_raw depth
 
 from launch import LaunchDescription
 
-from landprior_ros.nodes.launching import DEPTH, description, landmark_locator
+from landprior_ros.nodes.launching import description, landmark_locator
 
 
 def generate_launch_description() -> LaunchDescription:
-    return description(lambda values: [landmark_locator(values, "light_switches")], depth=DEPTH)
+    defaults = {"model": "light_switches"}
+    return description(lambda values: [landmark_locator(values, defaults=defaults)])

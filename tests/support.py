@@ -137,3 +137,10 @@ def tutorial_commands(page, *names):
     return [
         words for words in (shlex.split(line, comments=True) for line in lines) if words[0] in names
     ]
+
+
+def scan_of(depth, every=4):
+    """Points on a rendering's surfaces, in its camera's frame."""
+    rows, columns = np.mgrid[: len(depth) : every, : depth.shape[1] : every].reshape(2, -1)
+    xyz = CAMERA.rays(np.c_[columns, rows] + 0.5) * depth[rows, columns, None]
+    return xyz[np.isfinite(xyz).all(axis=1)]

@@ -3,85 +3,122 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
 from landprior_ros.messages.common import Make, Message, geometry, numbers
-from landprior_ros.model.card import Card
 from landprior_ros.perception import boxes
-from landprior_ros.perception.detections import Detections
+from landprior_ros.perception.detections import ANY_ANGLE, ANY_PLACE, Detections
 from landprior_ros.perception.table import NONE
-from landprior_ros.perception.viewpoint import bearing, from_quaternion, to_quaternion, wrap
+from landprior_ros.perception.viewpoint import LEVEL, bearing, heading_and_up, wrap
 
+DETECTIONS_2D = "vision_msgs/msg/Detection2DArray"
+DETECTIONS_3D = "vision_msgs/msg/Detection3DArray"
 NO_ROTATION = (0, 0, 0, 1)
 
 
 def detections_2d(make: Make, header: Message, found: Detections) -> Message:
-    centres, sizes = boxes.centres(found.xyxy), boxes.sizes(found.xyxy)
+    centres = boxes.centres(found.xyxy)
+    sizes = boxes.sizes(found.xyxy)
     return array_2d(make, header, _results(make, found), centres, sizes, found.track)
 
 
 def detections_3d(make: Make, header: Message, found: Detections) -> Message:
-    solid = found[found.has_cuboid]
-    return array_3d(make, header, _results(make, solid), solid.size_lwh, solid.track)
+    placed = found[found.is_placed]
+    return array_3d(make, header, _results(make, placed), placed.size_lwh, placed.track)
 
 
-def detections_from(flat: Message, solid: Message = None) -> Detections:
-    """A Detection2DArray, with each size from the Detection3DArray entry of the same id."""
-    entries, sizes = flat.detections, {d.id: d.bbox.size for d in solid.detections} if solid else {}
-    best = [max(d.results, key=lambda r: r.hypothesis.score, default=None) for d in entries]
-    poses = [r.pose.pose if r else None for r in best]
-    xyz = np.reshape([numbers(p.position, "xyz") if p else (0, 0, 0) for p in poses], (-1, 3))
-    xyzw = np.reshape(
-        [numbers(p.orientation, "xyzw") if p else NO_ROTATION for p in poses], (-1, 4)
-    )
-    centres = np.reshape([numbers(d.bbox.center.position, "xy") for d in entries], (-1, 2))
-    half = np.reshape([(d.bbox.size_x, d.bbox.size_y) for d in entries], (-1, 2)) / 2
-    if not (np.isfinite(centres + half).all() and (half >= 0).all()):
+def boxes_from(msg_2d: Message) -> Array:
+    """N×4, of a Detection2DArray. A rotated box gives the upright one around it."""
+    rectangles = [detection.bbox for detection in msg_2d.detections]
+    values = [
+        (*numbers(box.center.position, "xy"), box.size_x, box.size_y, box.center.theta)
+        for box in rectangles
+    ]
+    centres, sizes, theta = np.hsplit(np.reshape(values, (-1, 5)), [2, 4])
+    if not (np.isfinite(values).all() and (sizes >= 0).all()):
         raise InputError("a detection's box is not finite, or has a negative size")
-    heading = np.where(xyzw[:, :3].any(axis=1), from_quaternion(xyzw), np.nan)
+    half = (np.abs(np.cos(theta)) * sizes + np.abs(np.sin(theta)) * sizes[:, ::-1]) / 2
+    return np.c_[centres - half, centres + half]
+
+
+def detections_from(msg_2d: Message, msg_3d: Message = None) -> Detections:
+    """A Detection2DArray, with each size from the Detection3DArray entry of the same id."""
+    sizes = {d.id: numbers(d.bbox.size, "xyz") for d in msg_3d.detections if d.id} if msg_3d else {}
+    count = len(msg_2d.detections)
+    names = [""] * count
+    scores = np.ones(count)
+    xyz = np.zeros((count, 3))
+    xyzw = np.zeros((count, 4))
+    covariance = np.zeros((count, 6, 6))
+    for row, detection in enumerate(msg_2d.detections):
+        if best := max(detection.results, key=lambda r: r.hypothesis.score, default=None):
+            names[row] = best.hypothesis.class_id
+            scores[row] = best.hypothesis.score
+            xyz[row] = numbers(best.pose.pose.position, "xyz")
+            xyzw[row] = numbers(best.pose.pose.orientation, "xyzw")
+            covariance[row].flat = best.pose.covariance
+    heading, up = _heading_and_up(xyzw, covariance[:, 3:, 3:])
+    placed = xyz[:, 2] > 0
+    variance = np.trace(covariance[:, :3, :3], axis1=1, axis2=2)
+    stated = (variance > 0) & (variance < ANY_PLACE)
     return Detections(
-        [r.hypothesis.class_id if r else "" for r in best],
-        np.c_[centres - half, centres + half],
-        [r.hypothesis.score if r else 1 for r in best],
-        alpha=wrap(heading - bearing(xyz)),
-        size_lwh=[
-            numbers(sizes[d.id], "xyz") if d.id and d.id in sizes else [np.nan] * 3 for d in entries
-        ],
-        centre_xyz=np.where(xyz[:, 2:] > 0, xyz, np.nan),
-        rotation_y=np.where(xyz[:, 2] > 0, heading, np.nan),
+        np.array(names, str),
+        boxes_from(msg_2d),
+        scores,
+        alpha=wrap(heading - bearing(xyz, up)),
+        size_lwh=np.array([sizes.get(d.id, (np.nan,) * 3) for d in msg_2d.detections]),
+        centre_xyz=np.where(placed[:, None], xyz, np.nan),
+        rotation_y=np.where(placed, heading, np.nan),
+        up=up,
+        covariance_xyz=np.where(stated[:, None, None], covariance[:, :3, :3], np.nan),
     )
 
 
-def label_info(make: Make, header: Message, card: Card, threshold: float | None) -> Message:
+def label_info(make: Make, header: Message, names: Sequence[str], threshold: float) -> Message:
     classes = [
         make("vision_msgs/VisionClass", class_id=index, class_name=name)
-        for index, name in enumerate(card.names)
+        for index, name in enumerate(names)
     ]
-    lowest = min(c.threshold for c in card.categories) if threshold is None else threshold
-    return make("vision_msgs/LabelInfo", header=header, class_map=classes, threshold=float(lowest))
+    return make(
+        "vision_msgs/LabelInfo", header=header, class_map=classes, threshold=float(threshold)
+    )
 
 
 def pose(make: Make, xyz: Iterable[float], xyzw: Iterable[float]) -> Message:
-    position, orientation = geometry(make, "Point", xyz), geometry(make, "Quaternion", xyzw)
-    return make("geometry_msgs/Pose", position=position, orientation=orientation)
-
-
-def result(
-    make: Make, name: str, score: float, where: Message, covariance: Array | None = None
-) -> Message:
-    spread = {} if covariance is None else {"covariance": covariance.ravel()}
     return make(
-        "vision_msgs/ObjectHypothesisWithPose",
-        hypothesis=make("vision_msgs/ObjectHypothesis", class_id=str(name), score=float(score)),
-        pose=make("geometry_msgs/PoseWithCovariance", pose=where, **spread),
+        "geometry_msgs/Pose",
+        position=geometry(make, "Point", xyz),
+        orientation=geometry(make, "Quaternion", xyzw),
     )
+
+
+def poses_with_covariance(make: Make, xyz: Array, xyzw: Array, covariance: Array) -> list[Message]:
+    """From N×3, N×4 and N×6×6. A position that is NaN is sent as zero, and a rotation as none."""
+    positions = np.where(np.isfinite(xyz).all(axis=1, keepdims=True), xyz, 0).tolist()
+    rotations = np.where(np.isfinite(xyzw).all(axis=1, keepdims=True), xyzw, NO_ROTATION).tolist()
+    return [
+        make("geometry_msgs/PoseWithCovariance", pose=pose(make, *row), covariance=spread.ravel())
+        for *row, spread in zip(positions, rotations, covariance, strict=True)
+    ]
+
+
+def results(make: Make, names: Array, scores: Array, poses: Sequence[Message]) -> list[Message]:
+    return [
+        make(
+            "vision_msgs/ObjectHypothesisWithPose",
+            hypothesis=make("vision_msgs/ObjectHypothesis", class_id=name, score=score),
+            pose=where,
+        )
+        for name, score, where in zip(names.tolist(), scores.tolist(), poses, strict=True)
+    ]
 
 
 def array_2d(
     make: Make,
     header: Message,
-    results: Sequence[Message],
+    hypotheses: Sequence[Message],
     centres: Array,
     sizes: Array,
     tracks: Array,
@@ -95,49 +132,48 @@ def array_2d(
         )
         for x, y, width, height in np.c_[centres, sizes].tolist()
     ]
-    return _array(make, "vision_msgs/Detection2D", header, results, rectangles, tracks)
+    return _array(make, "vision_msgs/Detection2D", header, hypotheses, rectangles, tracks)
 
 
 def array_3d(
-    make: Make, header: Message, results: Sequence[Message], sizes: Array, tracks: Array
+    make: Make, header: Message, hypotheses: Sequence[Message], sizes: Array, tracks: Array
 ) -> Message:
     cuboids = [
         make(
             "vision_msgs/BoundingBox3D", center=own.pose.pose, size=geometry(make, "Vector3", size)
         )
-        for own, size in zip(results, sizes, strict=True)
+        for own, size in zip(hypotheses, sizes, strict=True)
     ]
-    return _array(make, "vision_msgs/Detection3D", header, results, cuboids, tracks)
+    return _array(make, "vision_msgs/Detection3D", header, hypotheses, cuboids, tracks)
 
 
 def _array(
     make: Make,
     kind: str,
     header: Message,
-    results: Sequence[Message],
+    hypotheses: Sequence[Message],
     shapes: Sequence[Message],
     tracks: Array,
 ) -> Message:
     entries = [
         make(kind, header=header, results=[own], bbox=shape, id="" if track == NONE else str(track))
-        for own, shape, track in zip(results, shapes, tracks, strict=True)
+        for own, shape, track in zip(hypotheses, shapes, tracks, strict=True)
     ]
     return make(f"{kind}Array", header=header, detections=entries)
 
 
 def _results(make: Make, found: Detections) -> list[Message]:
-    """Each with the pose of its body (x forward, y left, z up) in the optical frame.
+    """Each with the pose of its body (x forward, y left, z up) in the optical frame."""
+    poses = poses_with_covariance(make, found.centre_xyz, found.orientation, found.pose_covariance)
+    return results(make, found.category, found.score, poses)
 
-    With no place in 3D the position is zero, and the object is posed as if it were straight
-    ahead. Either way, alpha = rotation_y - atan2(x, z).
-    """
-    placed = np.isfinite(found.centre_xyz.sum(axis=1))
-    heading = np.where(placed, found.rotation_y, found.alpha)
-    orientations = np.where(np.isfinite(heading)[:, None], to_quaternion(heading), NO_ROTATION)
-    positions = np.where(placed[:, None], found.centre_xyz, 0)
-    return [
-        result(make, name, score, pose(make, xyz, xyzw))
-        for name, score, xyz, xyzw in zip(
-            found.category, found.score, positions, orientations, strict=True
-        )
-    ]
+
+def _heading_and_up(xyzw: Array, covariance: Array) -> tuple[Array, Array]:
+    """No rotation, which other detectors send, or any angle's variance, means no heading."""
+    heading = np.full(len(xyzw), np.nan)
+    up = np.tile(LEVEL, (len(xyzw), 1))
+    posed = np.isfinite(xyzw).all(axis=1) & (np.abs(xyzw[:, :3]).max(axis=1) > 1e-9)
+    if posed.any():
+        heading[posed], up[posed] = heading_and_up(Rotation.from_quat(xyzw[posed]).as_matrix())
+    heading[np.trace(covariance, axis1=1, axis2=2) >= ANY_ANGLE] = np.nan
+    return heading, up

@@ -1,49 +1,74 @@
-"""What a Detection3DArray holds, as shapes for RViz."""
+"""What a Detection3DArray holds, as shapes for RViz. Each array replaces the last frame's."""
 
-from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
 
 from landprior_ros.messages.common import Make, Message, geometry, numbers
 from landprior_ros.messages.detections import NO_ROTATION, pose
+from landprior_ros.messages.planning import body_velocities
+from landprior_ros.perception.detections import ANY_ANGLE, Detections
 from landprior_ros.perception.drawing import colour_of
 
-ARROW, CUBE, SPHERE, DELETE_ALL = 0, 1, 2, 3  # visualization_msgs/Marker's constants
-ARROW_WIDTH, POINT_SIZE = 0.2, 0.06  # metres
-
-Shape = tuple[str, int, tuple[float, ...], float]  # namespace, type, scale and opacity
-
-
-def object_shapes(detection: Message) -> Iterator[Shape]:
-    size = numbers(detection.bbox.size, "xyz")
-    yield "box", CUBE, size, 0.4
-    yield "heading", ARROW, (0.8 * size[0], ARROW_WIDTH, ARROW_WIDTH), 1.0
+MARKER = "visualization_msgs/Marker"
+ARROW, CUBE, SPHERE, DELETE_ALL = range(4)  # its constants
+ARROW_WIDTH = 0.2  # metres
+POINT_SIZE = 0.06
+MOVING = 0.5  # metres a second
 
 
-def landmark_shapes(detection: Message) -> Iterator[Shape]:
-    size = max(POINT_SIZE, min(numbers(detection.bbox.size, "xyz")) / 2)
-    yield "landmark", SPHERE, (size,) * 3, 1.0
-    if detection.results[0].pose.covariance[-1] < 1:  # it has an orientation
-        yield "normal", ARROW, (4 * size, size / 3, size / 3), 1.0
+def object_markers(make: Make, msg_3d: Message, found: Detections) -> Message:
+    """`msg_3d` holds `found`, in any frame. A velocity's arrow is the way of one second."""
+    placed = found[found.is_placed]
+    shapes = _Shapes(make, msg_3d)
+    for row, velocity in enumerate(body_velocities(placed)):
+        length, _, height = size = placed.size_lwh[row]
+        shapes.add(row, "box", CUBE, size, opacity=0.4)
+        if np.isfinite(placed.rotation_y[row]):
+            shapes.add(row, "heading", ARROW, (0.8 * length, ARROW_WIDTH, ARROW_WIDTH))
+        if np.linalg.norm(velocity) > MOVING:
+            roof = np.array([0, 0, height / 2])
+            ends = [geometry(make, "Point", end) for end in (roof, roof + velocity)]
+            shapes.add(row, "velocity", ARROW, (ARROW_WIDTH, 2 * ARROW_WIDTH, 0), points=ends)
+    return shapes.message()
 
 
-def markers(make: Make, solid: Message, shapes: Callable[[Message], Iterator[Shape]]) -> Message:
-    """They replace the last frame's."""
-    kind, header = "visualization_msgs/Marker", solid.header
-    entries = [
-        make(kind, header=header, action=DELETE_ALL, pose=pose(make, (0, 0, 0), NO_ROTATION))
-    ]
-    for index, detection in enumerate(solid.detections):
+def landmark_markers(make: Make, msg_3d: Message) -> Message:
+    shapes = _Shapes(make, msg_3d)
+    for row, detection in enumerate(msg_3d.detections):
+        size = max(POINT_SIZE, min(numbers(detection.bbox.size, "xyz")) / 2)
+        shapes.add(row, "landmark", SPHERE, (size,) * 3)
+        if detection.results[0].pose.covariance[-1] < ANY_ANGLE / 2:
+            shapes.add(row, "normal", ARROW, (4 * size, size / 3, size / 3))
+    return shapes.message()
+
+
+class _Shapes:
+    """Markers, each at the pose and in the colour of one of the message's detections."""
+
+    def __init__(self, make: Make, msg_3d: Message) -> None:
+        self._make = make
+        self._msg_3d = msg_3d
+        origin = pose(make, (0, 0, 0), NO_ROTATION)
+        self._markers = [make(MARKER, header=msg_3d.header, action=DELETE_ALL, pose=origin)]
+
+    def add(
+        self, row: int, name: str, kind: int, scale: Any, opacity: float = 1.0, **more: Any
+    ) -> None:
+        detection = self._msg_3d.detections[row]
         r, g, b = map(float, colour_of(detection.results[0].hypothesis.class_id))
-        entries += [
-            make(
-                kind,
-                header=header,
-                ns=name,
-                id=index,
-                type=form,
-                pose=detection.bbox.center,
-                scale=geometry(make, "Vector3", scale),
-                color=make("std_msgs/ColorRGBA", r=r, g=g, b=b, a=opacity),
-            )
-            for name, form, scale, opacity in shapes(detection)
-        ]
-    return make("visualization_msgs/MarkerArray", markers=entries)
+        marker = self._make(
+            MARKER,
+            header=self._msg_3d.header,
+            ns=name,
+            id=row,
+            type=kind,
+            pose=detection.bbox.center,
+            scale=geometry(self._make, "Vector3", scale),
+            color=self._make("std_msgs/ColorRGBA", r=r, g=g, b=b, a=opacity),
+            **more,
+        )
+        self._markers.append(marker)
+
+    def message(self) -> Message:
+        return self._make("visualization_msgs/MarkerArray", markers=self._markers)

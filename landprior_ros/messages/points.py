@@ -8,9 +8,9 @@ import numpy as np
 from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
 from landprior_ros.messages.common import Make, Message
+from landprior_ros.perception.frame import MAX_POINTS
 
 POINT_CLOUD = "sensor_msgs/msg/PointCloud2"
-MAX_POINTS = 16_000_000
 # sensor_msgs/PointField's constants
 NUMBER_TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8"}
 FLOAT32 = 7

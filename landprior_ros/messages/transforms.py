@@ -1,6 +1,7 @@
 """TF: its messages, and what a frame needs of it, for live nodes and bags alike."""
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +9,13 @@ from scipy.spatial.transform import Rotation
 
 from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
-from landprior_ros.messages.common import Make, Message, geometry, header, numbers, stamp_of
-from landprior_ros.messages.detections import pose
+from landprior_ros.messages.common import Make, Message, geometry, header, numbers
 
 # REP 105's names. Both have z up.
 FIXED_FRAME = "odom"
 BASE_FRAME = "base_link"
+FIXED_WORDS = {"odom", "map", "world"}
+BASE_NAME = re.compile(r"base_(link|footprint)$")
 # Between the stamps of an image and its scan: half a turn of a 10 Hz LiDAR, or a turn and a half
 # where TF tells how the robot moved meanwhile.
 SCAN_SLOP_NS = 50_000_000
@@ -52,6 +54,13 @@ class Transform(NamedTuple):
         return matrix
 
 
+def fixed_and_base(ancestors: Sequence[str]) -> tuple[str, str]:
+    """The nearest of a frame's ancestors that are named as REP 105's are, with any prefix."""
+    fixed = (name for name in ancestors if FIXED_WORDS & set(re.split("[/_]", name.lower())))
+    base = (name for name in ancestors if BASE_NAME.search(name))
+    return next(fixed, FIXED_FRAME), next(base, BASE_FRAME)
+
+
 def pose_and_up(
     lookup: Lookup, camera: str, stamp_ns: int, fixed: str = FIXED_FRAME, base: str = BASE_FRAME
 ) -> tuple[Array | None, Array | None]:
@@ -83,32 +92,19 @@ def scan_to_camera(
     return matrix
 
 
+def transform_stamped(make: Make, stamp_ns: int, transform: Transform) -> Message:
+    return make(
+        "geometry_msgs/TransformStamped",
+        header=header(make, stamp_ns, transform.parent),
+        child_frame_id=transform.child,
+        transform=make(
+            "geometry_msgs/Transform",
+            translation=geometry(make, "Vector3", transform.xyz),
+            rotation=geometry(make, "Quaternion", transform.xyzw),
+        ),
+    )
+
+
 def tf_message(make: Make, stamp_ns: int, transforms: Iterable[Transform]) -> Message:
-    stamped = [
-        make(
-            "geometry_msgs/TransformStamped",
-            header=header(make, stamp_ns, transform.parent),
-            child_frame_id=transform.child,
-            transform=make(
-                "geometry_msgs/Transform",
-                translation=geometry(make, "Vector3", transform.xyz),
-                rotation=geometry(make, "Quaternion", transform.xyzw),
-            ),
-        )
-        for transform in transforms
-    ]
+    stamped = [transform_stamped(make, stamp_ns, transform) for transform in transforms]
     return make("tf2_msgs/TFMessage", transforms=stamped)
-
-
-def move_into(make: Make, solid: Message, transform: Transform) -> None:
-    """Change a Detection3DArray from the transform's child frame to its parent."""
-    turn = Rotation.from_quat(transform.xyzw)
-    both = np.kron(np.eye(2), turn.as_matrix())
-    solid.header = header(make, stamp_of(solid), transform.parent)
-    for detection in solid.detections:
-        own = detection.results[0].pose
-        xyz = turn.apply(numbers(own.pose.position, "xyz")) + transform.xyz
-        xyzw = (turn * Rotation.from_quat(numbers(own.pose.orientation, "xyzw"))).as_quat()
-        own.pose = detection.bbox.center = pose(make, xyz, xyzw)
-        own.covariance = (both @ np.reshape(own.covariance, (6, 6)) @ both.T).ravel()
-        detection.header = solid.header

@@ -1,30 +1,165 @@
 """The `car_detector` node."""
 
-from landprior_ros.messages.common import Message
-from landprior_ros.messages.detections import detections_2d, detections_3d
-from landprior_ros.messages.markers import object_shapes
-from landprior_ros.nodes.channel import Channel
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from nav_msgs.msg import Odometry
+from sensor_msgs.msg import PointCloud2
+
+from landprior_ros.messages.common import NANOSECONDS, Message, stamp_of
+from landprior_ros.messages.detections import (
+    DETECTIONS_2D,
+    boxes_from,
+    detections_2d,
+    detections_3d,
+)
+from landprior_ros.messages.markers import object_markers
+from landprior_ros.messages.planning import field_of_view, obstacles, odometries
+from landprior_ros.messages.points import POINT_CLOUD, to_xyz
+from landprior_ros.messages.transforms import (
+    COMPENSATED_SLOP_NS,
+    SCAN_SLOP_NS,
+    Transform,
+    scan_to_camera,
+    transform_stamped,
+)
+from landprior_ros.model.session import OpenModel
+from landprior_ros.nodes.camera_stream import CameraStream
 from landprior_ros.nodes.messages import make
-from landprior_ros.nodes.perception_node import PerceptionNode, serve
-from landprior_ros.nodes.settings import DetectorSettings
+from landprior_ros.nodes.parameters import DetectorSettings
+from landprior_ros.nodes.perception_node import PerceptionNode
+from landprior_ros.nodes.tf_buffer import move_odometry
 from landprior_ros.perception.detector import Detector
-from landprior_ros.perception.drawing import annotated
-from landprior_ros.perception.tracking import Tracker
+from landprior_ros.perception.frame import Frame, Scan
+from landprior_ros.perception.pipeline import Pipeline, Result
+
+BOXES_SECONDS = 2.0  # of images without `boxes`, after which `box_source: auto` detects again
+KEPT_TRACKS = 1000  # messages, as a frame has one for each object
 
 
-class CarChannel(Channel):
+class CarStream(CameraStream):
     def __init__(self, node: PerceptionNode, camera: str) -> None:
         super().__init__(node, camera, "detections")
-        self._track = Tracker(node.settings.track)
+        self._tracks = self.publisher(Odometry, "tracks", KEPT_TRACKS)
+        self._obstacles = self.publisher(PointCloud2, "obstacles", self.backlog)
+        self._field_of_view = self.publisher(PointCloud2, "field_of_view", self.backlog)
 
-    def answer(self, message: Message) -> None:
-        frame = self.frame(message)
-        found = self._track(self.node.model(frame.image, frame.camera), frame.image, frame.seconds)
-        self.flat.publish(detections_2d(make, frame.header, found))
+    def start(self) -> None:
+        self._boxes_due = -math.inf
+        self._scans = self.subscribe_to_sensor("points", [POINT_CLOUD])
+        super().start()
+        if self.node.settings.box_source != "model":
+            self.boxes = self.subscribe("boxes", [DETECTIONS_2D], self._on_boxes)
+
+    def takes_boxes(self) -> bool:
+        return self.node.settings.box_source == "topic" or time.monotonic() < self._boxes_due
+
+    def on_image(self, message: Message) -> None:
+        self._boxes_due = min(self._boxes_due, time.monotonic() + BOXES_SECONDS)
+        if self._boxes_due > -math.inf and not self.takes_boxes():
+            self.health.warn(f"{self.boxes.topic} has stopped, so the model finds the boxes")
+        super().on_image(message)
+
+    def completed(self, frame: Frame, image: Message, boxes: Message) -> Frame:
+        return replace(
+            frame,
+            points=partial(self._scan_of, image) if self._scans.is_connected else None,
+            boxes=None if boxes is None else boxes_from(boxes),
+        )
+
+    def publish(self, result: Result, image: Message, boxes: Message) -> None:
+        header = image.header
+        found = result.detections
+        frame = result.frame
+        self.out_2d.publish(detections_2d(make, header, found))
+        if not frame.camera:
+            return
+        if self._obstacles.get_subscription_count():
+            self._obstacles.publish(obstacles(make, header, found))
+        if self._field_of_view.get_subscription_count():
+            view = field_of_view(make, header, frame.camera, np.array(frame.size), frame.vertical)
+            self._field_of_view.publish(view)
+        self.publish_3d(
+            image,
+            lambda: detections_3d(make, header, found),
+            lambda msg_3d: object_markers(make, msg_3d, found),
+        )
+        if self._tracks.get_subscription_count():
+            self._publish_tracks(result, header)
+
+    def facts(self, result: Result) -> dict[str, str]:
+        frame = result.frame
+        facts = {"boxes": "the model's" if frame.boxes is None else self.boxes.topic}
         if frame.camera:
-            self.publish_3d(detections_3d(make, frame.header, found), object_shapes)
-        self.publish_debug(frame, lambda: annotated(frame.image, found))
+            over_ground = f"over the ground, in {self.fixed_frame}"
+            facts["velocity"] = over_ground if result.over_ground else "relative to the camera"
+        if frame.camera and len(result.detections):
+            scanned = frame.points is not None and "points" not in result.problems
+            sensor = self._scans.topic if scanned else self.depths.topic
+            facts["range"] = sensor if result.detections.range_points.any() else "the camera's"
+        return super().facts(result) | facts
+
+    def _on_boxes(self, message: Message) -> None:
+        self._boxes_due = math.inf
+        self.offer(message)
+
+    def _scan_of(self, image: Message) -> Scan:
+        settings = self.node.settings
+        stamp_ns = stamp_of(image)
+        cloud = self._scans.partner_of(
+            self.images, stamp_ns, settings.sync_timeout, SCAN_SLOP_NS, COMPENSATED_SLOP_NS
+        )
+        to_camera = scan_to_camera(
+            partial(self.node.tf.lookup, wait=bool(settings.sync_timeout)),
+            cloud.header.frame_id,
+            stamp_of(cloud),
+            image.header.frame_id,
+            stamp_ns,
+            self.fixed_frame,
+        ).astype(np.float32)
+        xyz = (to_camera[:3, :3] @ to_xyz(cloud).T + to_camera[:3, 3:]).T
+        return Scan(xyz, (stamp_ns - stamp_of(cloud)) / NANOSECONDS)
+
+    def _publish_tracks(self, result: Result, header: Message) -> None:
+        tracks = odometries(make, header, result.detections)
+        if (pose := result.frame.pose) is not None:
+            fixed = self.fixed_frame.lstrip("/")
+            to_fixed = transform_stamped(make, 0, Transform.from_matrix(fixed, "", pose))
+            for track in tracks:
+                move_odometry(track, to_fixed)
+        for track in tracks:
+            self._tracks.publish(track)
+
+
+class CarDetector(PerceptionNode):
+    NAME = "car_detector"
+    LABELS = "label_info"
+    SCHEMA = DetectorSettings
+    STREAM = CarStream
+
+    def load(
+        self, settings: DetectorSettings, opened: Callable[[str], OpenModel]
+    ) -> list[Detector]:
+        return [
+            Detector(
+                opened(settings.model), settings.threshold if settings.threshold >= 0 else None
+            )
+        ]
+
+    def new_pipeline(self, models: Sequence[Detector]) -> Pipeline:
+        return Pipeline(*models, track=self.settings.track)
+
+    def thresholds(self) -> dict[str, float]:
+        detector = self.models[0]
+        return {
+            c.name: c.threshold if detector.threshold is None else detector.threshold
+            for c in detector.card.categories
+        }
 
 
 def main() -> None:
-    serve("car_detector", DetectorSettings, Detector, CarChannel, "label_info")
+    CarDetector.serve()

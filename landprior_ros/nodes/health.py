@@ -1,9 +1,9 @@
-"""How fast a camera's frames are answered and, when nothing comes out, why."""
+"""A camera's diagnostics: its speed, what is in use and, when something is missing, why."""
 
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
@@ -16,11 +16,17 @@ MAX_PROBLEMS = 20
 
 
 class Health:
-    def __init__(self, warn: Callable[[str], object]) -> None:
-        self.answered = self.dropped = 0
-        self._warn, self._lock = warn, threading.Lock()
+    def __init__(self, logger: Any, camera: str) -> None:
+        self.processed = 0
+        self.dropped = 0
+        self.lost = 0
+        self._logger = logger
+        self._prefix = f"{camera}: " if camera else ""
+        self._lock = threading.Lock()
         self._frames: deque[tuple[float, float, float]] = deque(maxlen=WINDOW)
         self._problems: dict[str, tuple[float, float]] = {}  # when each was logged, and last seen
+        self._facts: dict[str, str] = {}
+        self._logged: set[tuple[str, str]] = set()
         self._heard_at = time.monotonic()
 
     @property
@@ -30,12 +36,23 @@ class Health:
     def heard(self) -> None:
         self._heard_at = time.monotonic()
 
-    def frame_done(self, came: float, started: float) -> None:
+    def frame_done(self, arrived: float, started: float) -> None:
         with self._lock:
-            self._frames.append((came, started, time.monotonic()))
-            self.answered += 1
+            self._frames.append((arrived, started, time.monotonic()))
+            self.processed += 1
 
-    def complain(self, problem: str) -> None:
+    def note(self, **facts: str) -> None:
+        """What is no fault: it stands until it is replaced, and is logged the first time.
+
+        `mode` is the status's message while there is no problem.
+        """
+        with self._lock:
+            self._facts |= facts
+        if new := [fact for fact in facts.items() if fact not in self._logged]:
+            self._logged.update(new)
+            self._logger.info(self._prefix + "; ".join(f"{key}: {value}" for key, value in new))
+
+    def warn(self, problem: str) -> None:
         now = time.monotonic()
         with self._lock:
             known = {p: at for p, at in self._problems.items() if now - at[0] < REPEAT_SECONDS}
@@ -43,25 +60,27 @@ class Health:
                 known[problem] = known[problem][0], now
             elif len(known) < MAX_PROBLEMS:
                 known[problem] = now, now
-                self._warn(problem)
+                self._logger.warning(self._prefix + problem)
             self._problems = known
 
     def status(self, name: str, facts: dict[str, str]) -> DiagnosticStatus:
         now = time.monotonic()
         with self._lock:
             problems = [p for p, (_, seen) in self._problems.items() if now - seen < SHOWN_SECONDS]
-            came, started, ended = np.reshape(self._frames, (-1, 3)).T
-        values = facts | {"answered": str(self.answered), "dropped": str(self.dropped)}
+            arrived, started, ended = np.reshape(self._frames, (-1, 3)).T
+            values = facts | self._facts
+        counts = {"answered": self.processed, "dropped": self.dropped, "lost": self.lost}
+        values |= {key: str(count) for key, count in counts.items()}
         if len(ended) > 1:
             span = (now if self.is_silent else ended[-1]) - ended[0]
             values["rate_hz"] = f"{(len(ended) - 1) / span:.1f}"
-            for title, since in (("processing", started), ("latency", came)):
+            for title, since in (("processing", started), ("latency", arrived)):
                 for percent in (50, 99):
                     milliseconds = 1e3 * np.percentile(ended - since, percent)
                     values[f"{title}_ms_p{percent}"] = f"{milliseconds:.1f}"
         return DiagnosticStatus(
             level=DiagnosticStatus.WARN if problems else DiagnosticStatus.OK,
             name=name,
-            message=" | ".join(problems) or ("detecting" if self.answered else "starting"),
+            message=" | ".join(problems) or values.get("mode", "starting"),
             values=[KeyValue(key=key, value=value) for key, value in values.items()],
         )

@@ -15,11 +15,9 @@ message_class = cache(get_message)
 
 
 def make(kind: str, /, **fields: Any) -> Message:
-    return message_class(kind)(**{name: _native(value) for name, value in fields.items()})
-
-
-def _native(value: Any) -> Any:
-    if not isinstance(value, np.ndarray):
-        return value
-    # rclpy checks anything but an array.array byte by byte, which takes 100 ms an image.
-    return array.array("B", value.tobytes()) if value.dtype == np.uint8 else value.tolist()
+    for name, value in fields.items():
+        # rclpy checks each number of any other sequence, which takes 100 ms an image.
+        if isinstance(value, np.ndarray) and name != "covariance":
+            is_bytes = value.dtype == np.uint8
+            fields[name] = array.array("B", value.tobytes()) if is_bytes else value.tolist()
+    return message_class(kind)(**fields)

@@ -1,21 +1,93 @@
-"""A pydantic model as a node's parameters, so that names, defaults and limits stand once."""
+"""The nodes' parameters, as pydantic models, so that names, defaults and limits stand once.
 
-from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+A frozen field is fixed at start-up; the others can change at any time.
+"""
 
-from pydantic import BaseModel
+from collections.abc import Callable, Iterable
+from difflib import get_close_matches
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, Field
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from landprior_ros.errors import InputError
+from landprior_ros.messages.camera_info import Rectification
+from landprior_ros.model.session import MAX_THREADS
 from landprior_ros.schema import validate
 
+AUTO = "auto"
+MODELS_OWN = -1.0  # a parameter cannot be unset
+PER_CATEGORY = "threshold."  # followed by a category's name
+OF_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
+# So that `Parameters` sees every name that a user gives, the misspelt ones too.
+NODE_OPTIONS = {
+    "allow_undeclared_parameters": True,
+    "automatically_declare_parameters_from_overrides": True,
+}
+
+Reliability = Literal["auto", "reliable", "best_effort"]
+Namespace = Annotated[str, Field(pattern=r"^(/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*/?)?$")]
+Threshold = Annotated[float, Field(ge=-1, le=1)]
+Seconds = Annotated[float, Field(ge=0, le=10)]
 Settings = TypeVar("Settings", bound=BaseModel)
 
 
+class NodeSettings(BaseModel):
+    model: str = Field("cars", description="A shipped model's name, or an .onnx file.")
+    threshold: Threshold = Field(
+        MODELS_OWN, description="Lowest score, 0 to 1; negative takes the model's own."
+    )
+    device: str = Field("auto", description="auto, cpu or cuda. One that cannot load is an error.")
+    threads: int = Field(0, ge=0, le=MAX_THREADS, description="CPU threads; 0 takes up to 4.")
+    queue: int = Field(
+        1, ge=1, le=10_000, frozen=True, description="Images that may wait; with 1 the newest wins."
+    )
+    rectification: Rectification = Field(
+        "auto", frozen=True, description="Whether the images are raw or rectified; or auto."
+    )
+    reliability: Reliability = Field(
+        "auto", frozen=True, description="Of the sensors' topics: auto, reliable or best_effort."
+    )
+    cameras: list[Namespace] = Field(
+        [""], min_length=1, max_length=32, frozen=True, description="Each camera's namespace."
+    )
+    target_frame: str = Field("", frozen=True, description="The TF frame of the 3D results.")
+    fixed_frame: str = Field(
+        AUTO, frozen=True, description="Still, with z up; auto finds odom, map or world."
+    )
+    base_frame: str = Field(
+        AUTO, frozen=True, description="Level, where no frame is fixed; auto finds base_link."
+    )
+    autostart: bool = Field(True, frozen=True, description="Configure and activate at once.")
+
+
+class DetectorSettings(NodeSettings):
+    categories: list[str] | str = Field(
+        "", description="Those to report: a list, or all. Empty takes the model's default."
+    )
+    thresholds: dict[str, Threshold] = {}  # the parameters `threshold.NAME`
+    max_pixels: int = Field(
+        0, ge=0, description="Larger images are shrunk to this; 0 takes the model's own."
+    )
+    sync_timeout: Seconds = Field(0.0, description="Seconds to wait for a scan or depth image.")
+    box_source: Literal["auto", "model", "topic"] = Field(
+        "auto", frozen=True, description="model, topic, or auto: `boxes` while it arrives."
+    )
+    track: bool = Field(True, frozen=True, description="Give lasting ids, and velocities.")
+
+
+class LocatorSettings(NodeSettings):
+    model: str = Field("door_handles", description="A shipped model's name, or an .onnx file.")
+    sync_timeout: Seconds = Field(0.15, description="Seconds to wait for a depth image.")
+    detector: str = Field(
+        "cars", frozen=True, description="The model that finds the boxes; empty takes `detections`."
+    )
+
+
 class Parameters(Generic[Settings]):
-    """Frozen fields are read-only. `accept` can refuse a change, with an InputError."""
+    """Declares a schema's fields on a node. `accept` can refuse a change, with an InputError."""
 
     def __init__(
         self,
@@ -23,25 +95,58 @@ class Parameters(Generic[Settings]):
         schema: type[Settings],
         accept: Callable[[Settings, set[str]], None] = lambda *_: None,
     ) -> None:
-        self._schema, self._accept, values = schema, accept, {}
-        for name, field in schema.model_fields.items():
-            # pydantic checks the type, so that `threshold: 1` is as good as `1.0`.
-            descriptor = ParameterDescriptor(
-                description=field.description, read_only=bool(field.frozen), dynamic_typing=True
-            )
-            values[name] = node.declare_parameter(name, field.default, descriptor).value
-        self.current = self._checked(values)
+        self._schema = schema
+        self._accept = accept
+        self._names = [name for name in schema.model_fields if name != "thresholds"]
+        self._values = {name: p.value for name, p in node.get_parameters_by_prefix("").items()}
+        # Only a warning, as a file's `/**` section may be meant for other nodes as well.
+        for problem in self._unknown(self._values):
+            node.get_logger().warning(problem)
+        for name in self._names:
+            if name in self._values:
+                node.undeclare_parameter(name)
+            self._values[name] = self._declared(node, name)
+        for name in self._values:
+            if name.startswith(PER_CATEGORY):
+                node.undeclare_parameter(name)
+                node.declare_parameter(name, MODELS_OWN, ParameterDescriptor(dynamic_typing=True))
+        self.current = self._checked(self._values)
         node.add_on_set_parameters_callback(self._on_set)
 
+    def _declared(self, node: Node, name: str) -> Any:
+        field = self._schema.model_fields[name]
+        # pydantic checks the type, so that `threshold: 1` is as good as `1.0`.
+        descriptor = ParameterDescriptor(
+            description=field.description, read_only=bool(field.frozen), dynamic_typing=True
+        )
+        return node.declare_parameter(name, field.default, descriptor).value
+
+    def _unknown(self, names: Iterable[str]) -> list[str]:
+        per_category = (PER_CATEGORY,) * ("thresholds" in self._schema.model_fields)
+        return [
+            f"there is no parameter {name}"
+            + "".join(f"; did you mean {near}?" for near in get_close_matches(name, self._names, 1))
+            for name in names
+            if name not in self._names and not name.startswith(OF_ROS + per_category)
+        ]
+
     def _checked(self, values: dict[str, Any]) -> Settings:
-        return validate(self._schema, values, "bad parameter")
+        thresholds = {
+            name.removeprefix(PER_CATEGORY): value
+            for name, value in values.items()
+            if name.startswith(PER_CATEGORY)
+        }
+        return validate(self._schema, values | {"thresholds": thresholds}, "bad parameter")
 
     def _on_set(self, parameters: list[Parameter]) -> SetParametersResult:
-        changes = {p.name: p.value for p in parameters if p.name in self._schema.model_fields}
+        changes = {p.name: p.value for p in parameters if not p.name.startswith(OF_ROS)}
         try:
+            if unknown := self._unknown(changes):
+                raise InputError(*unknown)
             if changes:
-                settings = self._checked(self.current.model_dump() | changes)
+                settings = self._checked(self._values | changes)
                 self._accept(settings, set(changes))
+                self._values |= changes
                 self.current = settings
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))

@@ -17,7 +17,8 @@ from rclpy.signals import SignalHandlerOptions
 
 from landprior_ros.errors import InputError
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+M_TRIM_THRESHOLD = -1  # from malloc.h
+M_MMAP_THRESHOLD = -3
 POLL_SECONDS = 0.1
 SWITCH_SECONDS = 0.001  # how long the executor may keep a camera's thread from the interpreter
 

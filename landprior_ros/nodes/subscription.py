@@ -1,17 +1,26 @@
-"""A subscription that adapts to whoever publishes."""
+"""A subscription that adapts to whoever publishes, and knows what is wrong with its topic."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from landprior_ros.messages.common import Message
+from landprior_ros.errors import InputError
+from landprior_ros.messages.common import Message, stamp_of
 from landprior_ros.nodes.messages import message_class
+from landprior_ros.nodes.parameters import Reliability
 from landprior_ros.nodes.process import steady_clock
-from landprior_ros.nodes.settings import Reliability
+from landprior_ros.nodes.stamp_cache import MAX_MESSAGES, StampCache
+
+try:
+    from rclpy.event_handler import SubscriptionEventCallbacks
+except ImportError:  # Humble
+    from rclpy.qos_event import SubscriptionEventCallbacks
 
 RECHECK_SECONDS = 0.25
+RECEIVING = 5  # messages that may wait in DDS for the executor, which only passes them on
 
 
 class _Offer(NamedTuple):
@@ -24,6 +33,7 @@ class MatchingSubscription:
     """Takes the publishers' message type and QoS, also when they appear later or restart.
 
     It is reliable wherever it can be: a best-effort reader loses most large images.
+    Without a `callback`, messages go to `cache`, where `partner_of` finds them.
     """
 
     def __init__(
@@ -31,21 +41,60 @@ class MatchingSubscription:
         node: Node,
         topic: str,
         kinds: Sequence[str],
-        callback: Callable[[Message], None],
-        depth: int = 1,
+        queue: int,
+        callback: Callable[[Message], None] | None = None,
+        on_lost: Callable[[Any], None] | None = None,
         take_latched: bool = False,
         reliability: Reliability = "auto",
     ) -> None:
         self.topic = node.resolve_topic_name(topic)
-        self._node, self._name, self._kinds, self._callback = node, topic, kinds, callback
-        self._depth, self._take_latched, self._reliability = depth, take_latched, reliability
+        self.is_remapped = self.topic != node.resolve_topic_name(topic, only_expand=True)
+        self.cache = StampCache(queue)
+        self.latest: Message = None
+        self._node = node
+        self._name = topic
+        self._kinds = kinds
+        self._depth = max(RECEIVING, queue)
+        self._callback = callback or self.cache.add
+        self._on_lost = on_lost
+        self._take_latched = take_latched
+        self._reliability = reliability
+        self._repeated: deque[int] = deque(maxlen=max(MAX_MESSAGES, queue))  # stamps
         kind = kinds[-1] if "/compressed" in self.topic else kinds[0]
         self._subscribe(_Offer(kind, reliability != "best_effort", False))
         self._timer = node.create_timer(RECHECK_SECONDS, self._follow, clock=steady_clock())
 
     @property
-    def is_published(self) -> bool:
-        return bool(self._node.count_publishers(self.topic))
+    def is_connected(self) -> bool:
+        """Whether the user means it to be used: it is remapped, or it has or had a publisher."""
+        heard = self.latest is not None
+        return heard or self.is_remapped or bool(self._node.count_publishers(self.topic))
+
+    def partner_of(
+        self,
+        other: "MatchingSubscription",
+        stamp_ns: int,
+        timeout: float,
+        slop_ns: int = 0,
+        reach_ns: int = 0,
+    ) -> Message:
+        """The cached message that belongs to `other`'s of this stamp. See `StampCache.nearest`."""
+        other.check_stamp(stamp_ns)
+        partner = self.cache.nearest(stamp_ns, timeout, slop_ns, max(slop_ns, reach_ns))
+        if partner is not None:
+            self.check_stamp(stamp_of(partner))
+            return partner
+        if self.latest is not None:
+            self.check_stamp(stamp_of(self.latest))
+        unpaired = f"{self.topic} is late, or its stamps never pair with those of {other.topic}"
+        raise InputError(self.problem() or unpaired)
+
+    def check_stamp(self, stamp_ns: int) -> None:
+        """Refuse one that does not tell this topic's frames apart."""
+        if stamp_ns <= 0:
+            raise InputError(f"the stamps of {self.topic} are zero, so nothing can be paired")
+        if stamp_ns in self._repeated:
+            raise InputError(f"{self.topic} repeats its stamps, so those frames cannot be paired")
 
     def problem(self) -> str | None:
         """Why nothing can arrive, as far as the ROS graph tells."""
@@ -72,6 +121,14 @@ class MatchingSubscription:
     def destroy(self) -> None:
         self._node.destroy_timer(self._timer)
         self._node.destroy_subscription(self._subscription)
+
+    def _receive(self, message: Message) -> None:
+        stamp_ns = stamp_of(message)
+        same_stamp = self.latest is not None and stamp_ns == stamp_of(self.latest)
+        if same_stamp and message != self.latest:  # a copy cannot be taken for another frame
+            self._repeated.append(stamp_ns)
+        self.latest = message
+        self._callback(message)
 
     def _published_by_another(self, topic: str) -> bool:
         own = self._node.get_name(), self._node.get_namespace()
@@ -100,6 +157,8 @@ class MatchingSubscription:
             if offer.latched
             else DurabilityPolicy.VOLATILE,
         )
-        kind = message_class(offer.kind)
+        events = SubscriptionEventCallbacks(message_lost=self._on_lost)
         self._offer = offer
-        self._subscription = self._node.create_subscription(kind, self._name, self._callback, qos)
+        self._subscription = self._node.create_subscription(
+            message_class(offer.kind), self._name, self._receive, qos, event_callbacks=events
+        )

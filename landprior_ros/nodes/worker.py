@@ -13,8 +13,9 @@ class Worker:
     """At most `queue` messages wait. When one more comes, the oldest is dropped."""
 
     def __init__(self, work: Callable[[Message, float], None], queue: int) -> None:
-        """`work` gets a message, and the monotonic time at which it came."""
-        self._work, self._stopping = work, False
+        """`work` gets a message, and the monotonic time at which it arrived."""
+        self._work = work
+        self._stopping = False
         self._waiting: deque[tuple[Message, float]] = deque(maxlen=queue)
         self._changed = threading.Condition()
         self._outcome: Future[None] = Future()

@@ -70,7 +70,7 @@ def test_points_survive_their_message(points):
         ({"fields": cloud().fields[:2]}, "no field 'z', only: x, y"),
         ({"fields": [make("sensor_msgs/PointField", name="x", datatype=99)]}, "datatype 99"),
         ({"point_step": 10}, "'z' lies beyond"),
-        ({"width": 2**31, "height": 2**31}, "the limit is 16,000,000"),
+        ({"width": 2**31, "height": 2**31}, "the limit is 10,000,000"),
     ],
 )
 def test_a_broken_cloud_is_refused(changes, cause):

@@ -1,10 +1,16 @@
-"""A test's own node, and the launches that it starts."""
+"""A test's own node, and the launches that it starts.
+
+DDS announces a process's subscriptions in order. So a node that has answered a `Camera` or a
+service call knows of all those made before it: listen first, and then wait for each message
+that is asserted on, as topics overtake each other.
+"""
 
 import os
 import signal
 import subprocess
 import time
 import uuid
+from collections import defaultdict
 from contextlib import suppress
 
 import numpy as np
@@ -14,9 +20,10 @@ import yaml
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
-from rcl_interfaces.srv import SetParameters
+from rcl_interfaces.srv import GetParameters, SetParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
+from ros2param.api import get_value
 from sensor_msgs.msg import CameraInfo, Image
 from vision_msgs.msg import Detection2DArray
 
@@ -67,7 +74,9 @@ class Launch:
 
 class Harness:
     def __init__(self, folder):
-        self.folder, self.namespace, self.launches = folder, f"/test_{uuid.uuid4().hex[:8]}", []
+        self.folder = folder
+        self.namespace = f"/test_{uuid.uuid4().hex[:8]}"
+        self.launches = []
 
     def __enter__(self):
         self.context = rclpy.Context()
@@ -96,6 +105,11 @@ class Harness:
         ]
         return self.start("launch", "landprior_ros", file, *words)
 
+    def run(self, node, **parameters):
+        file = ["--params-file", str(self.parameter_file(**parameters))] if parameters else []
+        ros_arguments = ["--ros-args", "-r", f"__ns:={self.namespace}", *file]
+        return self.start("run", "landprior_ros", node, *ros_arguments)
+
     def start(self, *words):
         self.launches.append(Launch(words, self.folder / f"launch{len(self.launches)}.log"))
         return self.launches[-1]
@@ -112,25 +126,30 @@ class Harness:
             meanwhile()
             self.executor.spin_once(0.05)
 
-    def change_state(self, transition):
+    def change_state(self, transition, node="car_detector"):
         request = {"transition": Transition(label=transition)}
-        assert self.call(ChangeState, "car_detector/change_state", **request).success
+        return self.call(ChangeState, f"{node}/change_state", **request).success
+
+    def parameter(self, name, node="car_detector"):
+        [value] = self.call(GetParameters, f"{node}/get_parameters", names=[name]).values
+        return get_value(parameter_value=value)
 
     def set_parameter(self, name, value, node="car_detector"):
         change = [Parameter(name, value=value).to_parameter_msg()]
         return self.call(SetParameters, f"{node}/set_parameters", parameters=change).results[0]
 
     def diagnostics(self, node="car_detector"):
-        """Gives the node's latest status as a dict, with its `message`."""
-        reports, name = self.listen(DiagnosticArray, "/diagnostics"), f"{self.namespace}/{node}"
+        """Gives the node's latest status as a dict, with its `message` and whether it is `ok`."""
+        reports = self.listen(DiagnosticArray, "/diagnostics")
+        name = f"{self.namespace}/{node}"
 
         def latest():
             own = [status for report in reports for status in report.status if status.name == name]
-            return (
-                {"message": own[-1].message} | {v.key: v.value for v in own[-1].values}
-                if own
-                else {"message": ""}
-            )
+            values = defaultdict(str)
+            if own:
+                values |= {"message": own[-1].message, "ok": own[-1].level == own[-1].OK}
+                values |= {entry.key: entry.value for entry in own[-1].values}
+            return values
 
         return latest
 
@@ -140,10 +159,12 @@ class Harness:
         return path
 
     def replay(self, **arguments):
-        """Starts a replay that holds still until the detector has met this node."""
+        """Starts a replay that holds still until it and the nodes have met this one."""
         launch = self.launch("kitti_replay.launch.py", autostart=False, delay=0.0, **arguments)
-        self.change_state("configure")
-        self.change_state("activate")
+        assert self.parameter("delay", "replay") == 0
+        for node in ["car_detector"] + ["landmark_locator"] * ("landmarks" in arguments):
+            assert self.change_state("configure", node)
+            assert self.change_state("activate", node)
         return launch
 
     def call(self, kind, service, **request):
@@ -155,10 +176,12 @@ class Harness:
 
 
 class Camera:
-    """Publishes to a node and collects its answers."""
+    """Publishes to a node and collects its results."""
 
-    def __init__(self, ros, topic="image", kind=Image, qos=10, answers="detections"):
-        self.ros, self.stamp, self.answers = ros, 10**9, ros.listen(Detection2DArray, answers)
+    def __init__(self, ros, topic="image", kind=Image, qos=10, results="detections"):
+        self.ros = ros
+        self.stamp = 10**9
+        self.results = ros.listen(Detection2DArray, results)
         self.publisher = ros.node.create_publisher(kind, topic, qos)
 
     def calibrate(self, camera, size, topic="camera_info"):
@@ -171,17 +194,30 @@ class Camera:
 
     def ask(self, message, beside=lambda stamp_ns: None):
         """Repeats the image until it is answered, as a camera would."""
-        self.stamp, due = self.stamp + 10**8, 0
+        self.stamp += 10**8
 
-        def repeat():
-            nonlocal due
-            if time.monotonic() > due and self.publisher.get_subscription_count():
-                beside(self.stamp)
-                self.send(message)
-                due = time.monotonic() + 1
+        def send():
+            beside(self.stamp)
+            self.send(message)
 
-        self.ros.wait(lambda: self.answers and stamp_of(self.answers[-1]) == self.stamp, repeat)
-        return as_arrays(self.answers[-1])
+        self.ros.wait(self.publisher.get_subscription_count)
+        self.ros.wait(
+            lambda: self.results and stamp_of(self.results[-1]) == self.stamp, every(1, send)
+        )
+        return as_arrays(self.results[-1])
+
+
+def every(seconds, action):
+    """For `wait`'s `meanwhile`."""
+    due = 0
+
+    def call():
+        nonlocal due
+        if time.monotonic() > due:
+            action()
+            due = time.monotonic() + seconds
+
+    return call
 
 
 def raw(image):

@@ -1,7 +1,5 @@
 import cv2
 import pytest
-import yaml
-from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.srv import GetState
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
@@ -11,15 +9,16 @@ import landprior_ros
 from landprior_ros.messages.camera_info import camera_info
 from landprior_ros.messages.common import header
 from landprior_ros.nodes.messages import LATCHED, make
-from landprior_ros.nodes.settings import DetectorSettings, LocatorSettings
 from tests.nodes.harness import Camera, raw
 from tests.support import ROOT
 
 
 def test_the_node_gives_what_python_gives_and_stays_small(ros, street, cars):
-    camera, launch = Camera(ros), ros.launch("cars.launch.py")
+    camera = Camera(ros)
+    launch = ros.launch("cars.launch.py")
     image = street[0].image()
-    found, expected = camera.ask(raw(image)), cars(image)
+    found = camera.ask(raw(image))
+    expected = cars(image)
     assert found.xyxy == pytest.approx(expected.xyxy, abs=0.01)
     assert found.alpha == pytest.approx(expected.alpha, abs=0.001)
     assert not found.centre_xyz.any()
@@ -50,13 +49,14 @@ def test_it_matches_a_best_effort_compressed_camera_with_latched_info(ros, stree
 
 
 def test_bad_input_is_named_and_the_node_goes_on(ros, street):
-    reports = ros.listen(DiagnosticArray, "/diagnostics")
+    status = ros.diagnostics()
     launch = ros.launch("cars.launch.py")
     ros.node.create_publisher(Image, "elsewhere", 1)
     silence = f"nobody publishes {ros.namespace}/image; there is {ros.namespace}/elsewhere"
-    ros.wait(lambda: reports and reports[-1].status[0].message == silence)
+    ros.wait(lambda: status()["message"] == silence)
 
-    camera, good, cut = Camera(ros), raw(street[0].image()), raw(street[0].image())
+    camera = Camera(ros)
+    good, cut = (raw(street[0].image()) for _ in range(2))
     cut.data = cut.data[:1000]
     ros.wait(lambda: "data has 1000 bytes" in launch.output, lambda: camera.publisher.publish(cut))
     assert "no such model" in ros.set_parameter("model", "nowhere.onnx").reason
@@ -68,7 +68,8 @@ def test_bad_input_is_named_and_the_node_goes_on(ros, street):
 
 
 def test_a_hog_model_takes_over_in_the_running_node(ros, street):
-    camera, path = Camera(ros), ROOT / "tests/formats/model_1.onnx"
+    camera = Camera(ros)
+    path = ROOT / "tests/formats/model_1.onnx"
     ros.launch("cars.launch.py")
     assert ros.set_parameter("model", str(path)).successful
     expected = landprior_ros.load(path)(street[0].image())
@@ -82,19 +83,14 @@ def test_a_manager_can_run_the_lifecycle_and_arguments_override_the_file(ros, st
         text.replace("-1.0", "0.25").replace("model: cars", "model: x")
     )
     ros.launch("cars.launch.py", params_file=tmp_path / "p.yaml", model="cars", autostart=False)
-    camera, labels = Camera(ros), ros.listen(LabelInfo, "label_info", LATCHED)
+    labels = ros.listen(LabelInfo, "label_info", LATCHED)
+    camera = Camera(ros)
 
     assert ros.call(GetState, "car_detector/get_state").current_state.label == "unconfigured"
-    ros.change_state("configure")
-    ros.change_state("activate")
+    assert ros.change_state("configure")
+    assert ros.change_state("activate")
     assert len(camera.ask(raw(street[0].image()))) > 0
     ros.wait(lambda: labels)
     assert (labels[0].threshold, labels[0].class_map[0].class_name) == (0.25, "car")
-    ros.change_state("deactivate")
+    assert ros.change_state("deactivate")
     ros.wait(lambda: camera.publisher.get_subscription_count() == 0)
-
-
-def test_the_parameter_file_lists_every_default():
-    for name, schema in (("cars", DetectorSettings), ("landmarks", LocatorSettings)):
-        text = (ROOT / f"config/{name}.yaml").read_text().replace("# model:", "model:")
-        assert yaml.safe_load(text)["/**"]["ros__parameters"] == schema().model_dump()

@@ -20,7 +20,7 @@ from landprior_ros.io.recordings.video import new_video
 from landprior_ros.messages.common import header
 from landprior_ros.messages.detections import detections_2d, detections_3d
 from landprior_ros.messages.landmarks import landmarks_2d, landmarks_3d
-from landprior_ros.messages.markers import landmark_shapes, markers, object_shapes
+from landprior_ros.messages.markers import landmark_markers, object_markers
 from landprior_ros.messages.without_ros import make
 from landprior_ros.model.card import VIEWS
 from landprior_ros.perception.pipeline import Pipeline, Result
@@ -88,12 +88,16 @@ def _bag(path: Path, stream: Stream, pipeline: Pipeline) -> Iterator[Write]:
         if pipeline.detectors and result.frame.camera:
             msg_3d = messages["/detections_3d"] = detections_3d(make, stamped, result.detections)
             topic = "/cars/markers" if pipeline.locators else "/markers"
-            messages[topic] = markers(make, msg_3d, object_shapes)
+            messages[topic] = object_markers(make, msg_3d, result.detections)
         if pipeline.locators:
-            messages["/landmarks"] = landmarks_2d(make, stamped, result.landmarks)
+            messages["/landmarks"] = landmarks_2d(
+                make, stamped, result.landmarks, result.frame.vertical
+            )
         if pipeline.locators and result.frame.camera:
-            msg_3d = messages["/landmarks_3d"] = landmarks_3d(make, stamped, result.landmarks)
-            messages["/markers"] = markers(make, msg_3d, landmark_shapes)
+            msg_3d = messages["/landmarks_3d"] = landmarks_3d(
+                make, stamped, result.landmarks, result.frame.vertical
+            )
+            messages["/markers"] = landmark_markers(make, msg_3d)
         bag.write_tf(frame)
         for topic, message in messages.items():
             bag.write(topic, frame.stamp_ns, message)

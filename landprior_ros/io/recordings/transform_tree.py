@@ -1,6 +1,5 @@
 """What tf2's buffer does, for recordings, which are read without ROS."""
 
-import re
 from bisect import bisect_left, insort
 from collections.abc import Iterable
 
@@ -8,12 +7,10 @@ import numpy as np
 
 from landprior_ros.arrays import Array
 from landprior_ros.messages.common import NANOSECONDS
-from landprior_ros.messages.transforms import BASE_FRAME, FIXED_FRAME, Transform
+from landprior_ros.messages.transforms import Transform, fixed_and_base
 
 HISTORY_NS = 10 * NANOSECONDS
 EXTRAPOLATION_NS = 50_000_000  # a recording's first image often comes just before its first pose
-FIXED_WORDS = {"odom", "map", "world"}
-BASE_NAME = re.compile(r"base_(link|footprint)$")
 
 
 class TransformTree:
@@ -43,11 +40,7 @@ class TransformTree:
         return [link for child, link in links.items() if child not in self._static]
 
     def fixed_and_base(self, frame: str, stamp_ns: int) -> tuple[str, str]:
-        """The nearest of its ancestors that are named as REP 105's are, with any prefix."""
-        names = [link.parent for link in self._chain(frame, stamp_ns)]
-        fixed = (name for name in names if FIXED_WORDS & set(re.split("[/_]", name.lower())))
-        base = (name for name in names if BASE_NAME.search(name))
-        return next(fixed, FIXED_FRAME), next(base, BASE_FRAME)
+        return fixed_and_base([link.parent for link in self._chain(frame, stamp_ns)])
 
     def _ancestors(self, frame: str, stamp_ns: int) -> dict[str, Array]:
         """The matrix from this frame to itself and to each above it, nearest first."""
