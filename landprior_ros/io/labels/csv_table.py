@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 # In lower case, without punctuation, a unit, or a word for "box" in front.
 TITLES = {
     "image": "image imagename imagepath imagefile imagefilename img file filename filepath path",
+    "folder": "folder dir directory",
     "name": "category categoryname class classname label labelname",
     "left": "left xmin minx x1 xtl",
     "top": "top ymin miny y1 ytl",
@@ -44,10 +45,10 @@ TITLES = {
     "image_height": "imageheight imgheight imageh imgh",
     "alpha": "alpha",
     "scene": "scene sequence",
-    "split": "split subset",
+    "split": "split subset set",
 }
 COLUMN_OF = {title: column for column, titles in TITLES.items() for title in titles.split()}
-TEXTS = ("image", "name", "scene", "split")
+TEXTS = ("image", "folder", "name", "scene", "split")
 SIZE = ("width", "height")
 IMAGE_SIZE = ("image_width", "image_height")
 COORDINATES = {"left", "top", "right", "bottom", "x", "y", "cx", "cy"}
@@ -76,6 +77,8 @@ def csv_sources(path: Path, split: str, index: ImageIndex, wanted: str) -> list[
         for row in _rows(path, problems):
             with problems.noted():
                 written = row.cells.get("image", "")
+                if row.has("folder") and len(PureWindowsPath(written).parts) == 1:
+                    written = f"{row.cells['folder']}/{written}"
                 own = _split([row], wanted) or split
                 image = index.named(row.place, written, path.parent, own)
                 # Rows that name two folders are of two images, even if only one can be found.
@@ -126,7 +129,9 @@ def _columns(place: str, titles: list[str]) -> list[str]:
         columns.append(column)
     unused = [t.strip() for t, c in zip(titles, columns, strict=True) if t.strip() and not c]
     # Without these, a box would be taken for a point, or a polygon's edge for a box.
-    needed = r"^x_?3$" if {"width", "right"} & set(columns) else r"width|height|^x.{0,4}$"
+    needed = (
+        r"^x_?3$" if {"width", "right"} & set(columns) else r"width|height|^x_?(end|right|stop)$"
+    )
     if unclear := [title for title in unused if re.search(needed, title.lower())]:
         raise InputError(f"{place}: cannot use the column {unclear[0]!r}; give {NEEDED}")
     if unused:

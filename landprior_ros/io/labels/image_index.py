@@ -23,8 +23,11 @@ from landprior_ros.perception.images import IMAGE_SUFFIXES
 
 ABSOLUTE = re.compile(r"[/~]|[a-z][a-z0-9]*:/", re.IGNORECASE)  # on any computer, or a URL
 # Label Studio keeps uploads in a folder of its own, and puts a hash before their names.
-UPLOAD_FOLDER = re.compile(r".*\bupload/\d+/|.*/local-files/\?d=")
-UPLOAD_HASH = re.compile(r"[0-9a-f]{8}(-|__)")
+UPLOAD_FOLDER = re.compile(r".*\b(upload/\d+/|images/\d+/(?=\d*[a-f][0-9a-f]*-)|local-files/\?d=)")
+UPLOAD_HASH = re.compile(r"[0-9a-f]{8}((-[0-9a-f]{4}){3}-[0-9a-f]{12})?(-|__)")
+# Folders for label files, and for images, beside those that `folder_key` knows.
+LABEL_FOLDERS = ("tables", "meta", "metadata", "splits", "lists", "coco", "cvat", "export")
+IMAGE_FOLDERS = {*IMAGE_WORDS, "data", "raw", "rgb"}
 
 Folders = tuple[str, ...]
 
@@ -127,9 +130,10 @@ class ImageIndexes:
             return ImageIndex(folder, images)
         name = folder.resolve().name
         parent = parent_of(folder)
-        if name and (not folder_key([name]) or split_of_folder([name])):  # `annotations/train`
+        if name and (not folder_key([name]) or split_of_folder([name]) or name in LABEL_FOLDERS):
             return self.around(parent)
-        siblings = [p for p in sorted(parent.glob("*")) if {*words_of(p.name)} <= IMAGE_WORDS]
+        # Any other may stand for a place, like `hall`, and `kitchen` beside it is not searched.
+        siblings = [p for p in sorted(parent.glob("*")) if {*words_of(p.name)} <= IMAGE_FOLDERS]
         images = [image for p in siblings if p.is_dir() for image in images_among(walk(p))]
         return ImageIndex(parent if images else folder, images)
 
@@ -159,7 +163,8 @@ def _lookup(table: dict[tuple[Folders, str], list[Path]], key: Folders, name: st
 def _aliases(image: Path) -> set[str]:
     """What labels may call an image."""
     names = {folded(image.name), folded(image.stem)}
-    downloaded = {name[10:] for name in names if UPLOAD_HASH.match(name) and name[8] == "_"}
+    hashed = (name for name in names if not name[:8].isdigit())  # digits may be a date
+    downloaded = {UPLOAD_HASH.sub("", name, count=1) for name in hashed if UPLOAD_HASH.match(name)}
     return names | downloaded | {_uploaded(name) for name in names}
 
 

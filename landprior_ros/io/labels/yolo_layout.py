@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -27,6 +28,8 @@ from landprior_ros.samples import Sample
 from landprior_ros.schema import read_yaml
 
 log = logging.getLogger(__name__)
+
+NameLists = dict[Path, dict[Path, YoloClasses]]  # by folder, then by file
 
 NULLS = ("", "~", "null", "None")
 Entries = Annotated[
@@ -65,7 +68,9 @@ def yolo_sources(
     index: ImageIndex,
 ) -> list[LabelSource]:
     """`helpers` are the lists of names and of images. A YAML file comes before them."""
-    name_lists = {path: _read_names(path) for path in helpers if is_name_list(path)}
+    name_lists: NameLists = defaultdict(dict)
+    for path in filter(is_name_list, helpers):
+        name_lists[path.parent][path] = YoloClasses(names=[line for _, line in read_lines(path)])
     described = read_yaml(DataYaml, yaml, as_text=True) if yaml else None
     if yaml and described and (described.train or described.val):
         listed, whole = _listed_in_yaml(yaml, described)
@@ -80,7 +85,7 @@ def yolo_sources(
 def _by_folder(
     label_files: Sequence[Path],
     described: YoloClasses | None,
-    name_lists: dict[Path, YoloClasses],
+    name_lists: NameLists,
     root: Path,
     index: ImageIndex,
 ) -> list[LabelSource]:
@@ -117,7 +122,7 @@ def _by_list(
     whole: set[Path],
     label_files: Sequence[Path],
     described: YoloClasses | None,
-    name_lists: dict[Path, YoloClasses],
+    name_lists: NameLists,
 ) -> list[LabelSource]:
     """Only the listed images. `whole` are the folders that all images are listed of."""
     index = ImageIndex(Path("/"), list(dict.fromkeys(image for _, image in listed)))
@@ -143,6 +148,10 @@ def _by_list(
         unlisted.append(path)
     if unlisted:
         log.warning("of no listed image, so left out: %s", first_few(unlisted))
+    stray = [path for path in unlisted if split_of_folder(path.parent.parts[-2:]) == "val"]
+    if stray and "val" not in splits.values():  # train must not stand in for these
+        unnamed = InputError(f"{stray[0].parent}: the YAML file's val does not name these images")
+        sources.append(LabelSource(str(stray[0]), "val", partial(_fail, unnamed)))
     for split, image in dict.fromkeys(listed):
         for path in labels.get(image, []):
             read = partial(read_yolo, path, image, described or _nearest(name_lists, path))
@@ -226,23 +235,16 @@ def is_readme(path: Path) -> bool:
     return bool(re.match("readme|licen[cs]e", folded(path.name)))
 
 
-def _read_names(path: Path) -> YoloClasses:
-    return YoloClasses(names=[line for _, line in read_lines(path)])
-
-
-def _nearest(name_lists: dict[Path, YoloClasses], label_file: Path) -> YoloClasses:
+def _nearest(name_lists: NameLists, label_file: Path) -> YoloClasses:
     """labelImg saves a list in each folder, and their orders may differ."""
-    for folder in label_file.parents:
-        near = [path for path in name_lists if path.parent == folder]
-        if near:
-            break
-    else:
-        near = list(name_lists)
+    above = (name_lists[folder] for folder in label_file.parents if folder in name_lists)
+    near = next(above, None) or {p: own for f in name_lists.values() for p, own in f.items()}
     if not near:
         raise InputError(f"{label_file}: YOLO's labels need the names in data.yaml or classes.txt")
-    if any(name_lists[path] != name_lists[near[0]] for path in near):
+    first, *others = near.values()
+    if any(other != first for other in others):
         raise InputError(f"{label_file}: its class names could be those of {first_few(near)}")
-    return name_lists[near[0]]
+    return first
 
 
 def _background(image: Path, split: str) -> list[LabelSource]:

@@ -98,6 +98,13 @@ ONE_IMAGE = {
     ),
     "an older label sheet": ("a.png|model.labels.jpg", {"a.txt": YOLO, "data.yaml": NAMES}),
     "images beside": ("images/a.png", {"tables/train.csv": table("a.png")}),
+    "images elsewhere": ("shots/a.png", {"meta/l.csv": table("a.png")}),
+    "a folder column": (
+        "k/a.png|h/a.png",
+        {"l.csv": f"{HEADER},folder\na.png,switch,10,10,40,30,k"},
+    ),
+    "exported images": ("images/0a1b2c3d-a.png", {"r.json": coco("a.png")}),
+    "an older export": ("a.png", {"r.json": coco("images\\1/0a1b2c3d-a.png")}),
     "another computer": ("hall/a.png|lab/a.png", {"l.csv": table("D:\\set\\hall\\a.png")}),
     "its own folder's name": ("a.png", {"l.csv": table("set/a.png")}),
     "the split's folder": (
@@ -208,6 +215,12 @@ def test_a_yolo_yaml_says_which_images_count(lay_out, paths, given):
     root = lay_out(images + "|own/originals/a.png|runs/train3/curve.png", files)
     assert read(root, "train", given) == {"own/one/images/a.png": 1, "own/one/images/empty.png": 0}
     assert read(root, "val", given) == {"own/two/images/b.png": 1}
+
+
+def test_train_does_not_stand_in_for_a_misspelt_val(lay_out):
+    files = {"train/a.txt": YOLO, "val/b.txt": YOLO, "d.yaml": NAMES + "train: train\nval: vall"}
+    with pytest.raises(InputError, match="val does not name these images"):
+        read(lay_out("train/a.png|val/b.png", files), "val")
 
 
 def test_a_yolo_yaml_may_lie_apart_from_its_data(lay_out):
