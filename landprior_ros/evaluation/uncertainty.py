@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from operator import eq
+from statistics import mode
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment, minimize
@@ -85,4 +86,5 @@ def fit_error_model(frames: Sequence[tuple[Labels, Detections, tuple[int, int]]]
     size_errors = np.abs(np.log(truth.size_lwh / found.size_lwh)[:, 0])
     size = max(np.quantile(size_errors, LEVEL) / norm.ppf((1 + LEVEL) / 2), 0.01)
     numbers = zip((*FITTED, "size"), (*np.exp(logs), size), strict=True)
-    return ErrorModel(**{name: float(f"{value:.3g}") for name, value in numbers})
+    rounded = {name: float(f"{value:.3g}") for name, value in numbers}
+    return ErrorModel(image_size=mode(image_size for _, _, image_size in frames), **rounded)

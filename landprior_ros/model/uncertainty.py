@@ -1,6 +1,10 @@
 """How far off a detector's estimates in metres are: a part of its card."""
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
+from math import isclose
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
+
+SAME_SIZE = 0.05  # rectified images of one camera differ a little from day to day
 
 
 class ErrorModel(BaseModel):
@@ -21,5 +25,13 @@ class ErrorModel(BaseModel):
     cut_off: PositiveFloat = 0.25
     cut_off_yaw: PositiveFloat = 0.23
     # Added to `range`, and never fitted: one image cannot tell a larger car from a nearer one, and
-    # other countries' cars, seen by other cameras, differ from those trained on.
+    # the cars of other streets differ from those trained on.
     range_margin: float = Field(0.05, ge=0)
+    # The numbers were measured on one camera, which is known by the size of its images. For any
+    # other they are multiplied by `other_camera`, which is never fitted either.
+    image_size: tuple[PositiveInt, PositiveInt] = (1242, 375)
+    other_camera: float = Field(2, ge=1)
+
+    def factor_for(self, size: tuple[int, int]) -> float:
+        sides = zip(sorted(size), sorted(self.image_size), strict=True)
+        return 1 if all(isclose(a, b, rel_tol=SAME_SIZE) for a, b in sides) else self.other_camera

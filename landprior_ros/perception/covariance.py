@@ -54,7 +54,8 @@ def deviations(objects: Detections, visibility: Visibility, errors: ErrorModel) 
 
 def with_covariance(objects: Detections, size: tuple[int, int], errors: ErrorModel) -> Detections:
     """In an image of this width and height. What has no place gets only the yaw's variance."""
-    variances = deviations(objects, Visibility.of(objects, size), errors) ** 2
+    sigmas = deviations(objects, Visibility.of(objects, size), errors)
+    variances = (errors.factor_for(size) * sigmas) ** 2
     axes = sight_axes(objects.centre_xyz, objects.up)
     # An object that faces some other way than it is posed has its middle elsewhere, too.
     turned = np.where(np.isnan(objects.alpha), np.ptp(objects.size_lwh[:, :2], axis=1) / 4, 0)

@@ -51,8 +51,10 @@ SIZE_FOLLOWS = (0.3, 0.2, 0.6)  # powers: what is farther than it looked is also
 BEHIND_ANOTHER = 0.25  # the weight of a point in a nearer object's box
 INDEPENDENT_POINTS = 10  # a body is no cuboid, so more points than this tell no more
 EVIDENCE = 5  # the log-likelihood of a point on a face, against a stray one
-FACE_ERROR = 0.06  # metres, that no number of points removes
+POINT_ERROR = 0.7  # metres, as a lone point may be on a bumper, a bonnet or a window
+FACE_ERROR = 0.08  # metres, that no number of points removes
 YAW_ERROR = 0.02  # radians, likewise
+SLIDING = 0.7  # of the camera's error to the side, that becomes one along the body
 
 
 class Prior(NamedTuple):
@@ -90,12 +92,13 @@ def fitted(objects: Detections, frustums: Frustums, size_error: float) -> Detect
 
     prior = _prior(own, axes)
     distance, ambiguity, supported = _search(points, weights, prior)
-    ambiguity = ambiguity + np.minimum(frustums.noise[rows], prior.range_sigma[:, 0]) ** 2
     mean, covariance, count = _refine(points, weights, prior, distance)
+    noise = np.minimum(frustums.noise[rows], prior.range_sigma[:, 0])
+    ambiguity = ambiguity + noise**2 + POINT_ERROR**2 / np.maximum(count, 1)
 
     size = own.size_lwh * (mean[:, :1] / prior.range) ** SIZE_FOLLOWS
     centre = np.c_[mean[:, :2], prior.rise * mean[:, :1]]
-    spread = _covariance(own, prior.yaw[:, 0] + mean[:, 2], covariance, ambiguity, size_error)
+    spread = _covariance(own, prior, mean[:, 2], covariance, ambiguity, size_error)
     centre_xyz = (axes @ centre[..., None])[..., 0]
     rotation_y = wrap(own.rotation_y - mean[:, 2])
     own = replace(
@@ -262,11 +265,19 @@ def _profile(
 
 
 def _covariance(
-    objects: Detections, yaw: Array, posterior: Array, ambiguity: Array, size_error: float
+    objects: Detections,
+    prior: Prior,
+    turn: Array,
+    posterior: Array,
+    ambiguity: Array,
+    size_error: float,
 ) -> Array:
     """The points fix the near faces, so an error of the size moves the centre by half of it."""
+    yaw = prior.yaw[:, 0] + turn
     body = np.array([[np.cos(yaw), np.sin(yaw)], [-np.sin(yaw), np.cos(yaw)]]).T
     variances = (size_error * objects.size_lwh[:, None, :2] / 2) ** 2 + FACE_ERROR**2
+    # Where the near end is out of sight, only the camera's bearing stops it sliding along its side.
+    variances[..., 0] += (SLIDING * prior.across_sigma) ** 2
     above = sight_axes(objects.centre_xyz, objects.up)[..., 2:]
     covariance = np.zeros((len(objects), 3, 3))
     covariance[:, :2, :2] = posterior[:, :2, :2] + (body * variances) @ body.swapaxes(1, 2)

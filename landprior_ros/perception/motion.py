@@ -1,7 +1,8 @@
 """Position and velocity over time: a Kalman filter for each track, at constant velocity.
 
 Most of a measurement's error lasts: a car that is larger than it looks is too near in every
-frame. So the state is position, velocity, and that lasting error in standard deviations.
+frame. Only the rest counts as noise, and the lasting part lets the position drift. (Estimating
+that part from bearings instead pulls every range toward the camera.)
 """
 
 from dataclasses import dataclass, replace
@@ -16,19 +17,22 @@ from landprior_ros.perception.viewpoint import outer
 
 POSITION = slice(0, 3)
 VELOCITY = slice(3, 6)
-BIAS = slice(6, 9)
 EYE = np.eye(3)
 
-LASTING = np.array([0.5, 0.5, 0.88])  # shares of the variance, from its least axis to its greatest
-BIAS_SECONDS = 10.0
+# Shares of a measurement's variance, from its least axis to its greatest.
+LASTING = np.array([0.5, 0.5, 0.85])
+LASTING_OF_SCAN = 0.5
+LASTING_SECONDS = 10.0
+SCAN_SECONDS = 0.35  # for which a scan's place outweighs the camera's
 FIRST_SPEED = 15.0  # m/s, the deviation before a second sighting
-ACCELERATION = 1.0  # m²/s³
+JUMP_SPEED = 3.0  # m/s, that are added to it after a jump
+ACCELERATION = 1.5  # m²/s³
 VERTICAL = 0.02  # of the variance of horizontal motion
 SWING = 0.05  # m/s² for each metre of range, from the turns of a camera whose pose is not known
 # Squared Mahalanobis distances: of an outlier, and of a velocity that is as likely noise as not.
 GATE = 14.0
 MOVING = 5.0
-MAX_OUTLIERS = 2  # in a row, after which a filter starts again
+MAX_OUTLIERS = 2  # in a row, that are taken for a jump
 
 Filters = TypeVar("Filters", bound="Motion")
 
@@ -38,7 +42,7 @@ class Measurement(NamedTuple):
 
     xyz: Array
     covariance: Array
-    from_points: Array  # a scan's errors are not the camera's
+    from_points: Array
     age: Array  # seconds
     up: Array
     lever: Array  # the range, if the frame turns with the camera; else 0
@@ -46,9 +50,10 @@ class Measurement(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Motion(Table):
-    state: Array = column(9)
-    covariance: Array = column(9, 9)
-    from_points: Array = column(default=False)
+    state: Array = column(6)
+    covariance: Array = column(6, 6)
+    lasting: Array = column(3, 3)  # the covariance of the error that the position carries along
+    since_points: Array = column(default=np.inf)  # seconds
     updates: Array = column(default=0)
     outliers: Array = column(default=0)  # in a row
 
@@ -64,73 +69,80 @@ class Motion(Table):
 
 
 def filtered(filters: Filters, seen: Measurement, seconds: Array) -> Filters:
-    """The filters `seconds` later. One starts afresh if it is lost, or if no time has passed."""
+    """The filters `seconds` later. One starts afresh if no time has passed."""
     variances, axes = np.linalg.eigh(seen.covariance)
-    lasting = (axes * np.sqrt(LASTING * variances)[:, None]) @ axes.swapaxes(1, 2)
+    shares = np.where(seen.from_points[:, None], LASTING_OF_SCAN, LASTING)
+    lasting = (axes * (shares * variances)[:, None]) @ axes.swapaxes(1, 2)
+    noise = seen.covariance - lasting
     level = EYE - (1 - VERTICAL) * outer(seen.up)
 
-    state, covariance = _predicted(filters, seen, seconds, level)
-    state, covariance, excess = _corrected(state, covariance, seen, lasting)
+    # A scan's lasting error is not the camera's, so the step from one to the other is no motion.
+    since_points = np.where(seen.from_points, 0, filters.since_points + seconds)
+    on_scan = since_points < SCAN_SECONDS
+    switched = (on_scan != (filters.since_points < SCAN_SECONDS))[:, None, None]
+    bridging = (on_scan & ~seen.from_points)[:, None, None]
+    carried = np.where(bridging, filters.lasting, lasting)
+    drift = 2 * seconds[:, None, None] / LASTING_SECONDS * carried
+    drift += switched * (lasting + filters.lasting)
+
+    state, covariance = _predicted(filters, seconds, drift, level, seen.lever)
+    state, covariance, excess = _corrected(state, covariance, seen, noise + bridging * lasting)
     # A second sighting can be anywhere: it is all that is known of the speed.
     outliers = np.where((excess > 1) & (filters.updates > 1), filters.outliers + 1, 0)
-    followed = (filters.updates > 0) & (seconds > 0) & (outliers < MAX_OUTLIERS)
+    running = (filters.updates > 0) & (seconds > 0)
+    followed = running & (outliers < MAX_OUTLIERS)
 
-    first_state, first_covariance = _started(seen, lasting, level)
+    # A jump is a better fit, or odometry's correction, rather than motion.
+    velocity = np.where(running[:, None], filters.state[:, VELOCITY], 0)
+    doubt = filters.covariance[:, VELOCITY, VELOCITY] + JUMP_SPEED**2 * level + outer(velocity)
+    doubt = np.where(running[:, None, None], doubt, FIRST_SPEED**2 * level)
+    first_state, first_covariance = _started(seen, noise, velocity, doubt)
     return replace(
         filters,
         state=np.where(followed[:, None], state, first_state),
         covariance=np.where(followed[:, None, None], covariance, first_covariance),
-        from_points=seen.from_points,
-        updates=followed * filters.updates + 1,
+        lasting=np.where(followed[:, None, None], carried, lasting),
+        since_points=np.where(followed | seen.from_points, since_points, np.inf),
+        updates=np.where(followed, filters.updates, running) + 1,
         outliers=followed * outliers,
     )
 
 
-def _started(seen: Measurement, lasting: Array, level: Array) -> tuple[Array, Array]:
-    speed = FIRST_SPEED**2 * level
+def _started(seen: Measurement, noise: Array, velocity: Array, doubt: Array) -> tuple[Array, Array]:
+    """`doubt` is the velocity's covariance."""
     age = seen.age[:, None, None]
-    covariance = np.zeros((len(level), 9, 9))
-    covariance[:, POSITION, POSITION] = seen.covariance + age**2 * speed
-    covariance[:, POSITION, VELOCITY] = covariance[:, VELOCITY, POSITION] = age * speed
-    covariance[:, POSITION, BIAS] = covariance[:, BIAS, POSITION] = -lasting
-    covariance[:, VELOCITY, VELOCITY] = speed
-    covariance[:, BIAS, BIAS] = EYE
-    return np.hstack([seen.xyz, np.zeros((len(level), 6))]), covariance
+    state = np.hstack([seen.xyz + age[:, 0] * velocity, velocity])
+    return state, _blocks(noise + age**2 * doubt, age * doubt, doubt)
 
 
 def _predicted(
-    filters: Motion, seen: Measurement, seconds: Array, level: Array
+    filters: Motion, seconds: Array, drift: Array, level: Array, lever: Array
 ) -> tuple[Array, Array]:
     dt = seconds[:, None, None]
-    kept = np.exp(-dt / BIAS_SECONDS) * (seen.from_points == filters.from_points)[:, None, None]
-    step = np.tile(np.eye(9), (len(filters), 1, 1))
-    step[:, POSITION, VELOCITY] = dt * EYE
-    step[:, BIAS, BIAS] = kept * EYE
-
-    push = ACCELERATION * level + (SWING * seen.lever[:, None, None]) ** 2 * EYE
-    noise = np.zeros_like(step)
-    noise[:, POSITION, POSITION] = push * dt**3 / 3
-    noise[:, POSITION, VELOCITY] = noise[:, VELOCITY, POSITION] = push * dt**2 / 2
-    noise[:, VELOCITY, VELOCITY] = push * dt
-    noise[:, BIAS, BIAS] = (1 - kept**2) * EYE
+    step = np.eye(6) + dt * np.eye(6, k=3)
+    push = ACCELERATION * level + (SWING * lever[:, None, None]) ** 2 * EYE
+    noise = _blocks(push * dt**3 / 3 + drift, push * dt**2 / 2, push * dt)
     state = (step @ filters.state[..., None])[..., 0]
     return state, step @ filters.covariance @ step.swapaxes(1, 2) + noise
 
 
 def _corrected(
-    state: Array, covariance: Array, seen: Measurement, lasting: Array
+    state: Array, covariance: Array, seen: Measurement, noise: Array
 ) -> tuple[Array, Array, Array]:
     """Also how far out each measurement was, in gates. Beyond one, it counts for less."""
-    ones = np.broadcast_to(EYE, lasting.shape)
-    model = np.concatenate([ones, -seen.age[:, None, None] * ones, lasting], axis=2)
+    model = np.eye(3, 6) - seen.age[:, None, None] * np.eye(3, 6, k=3)
     innovation = seen.xyz - (model @ state[..., None])[..., 0]
     cross = model @ covariance
-    expected = cross @ model.swapaxes(1, 2) + seen.covariance - lasting @ lasting
+    expected = cross @ model.swapaxes(1, 2) + noise
     excess = _mahalanobis_sq(innovation, expected) / GATE
     gain = cross.swapaxes(1, 2) @ _inverse(expected) / np.maximum(excess, 1)[:, None, None] ** 2
     covariance = covariance - gain @ cross
     state = state + (gain @ innovation[..., None])[..., 0]
     return state, (covariance + covariance.swapaxes(1, 2)) / 2, excess
+
+
+def _blocks(position: Array, between: Array, velocity: Array) -> Array:
+    return np.hstack([np.dstack([position, between]), np.dstack([between, velocity])])
 
 
 def _mahalanobis_sq(vectors: Array, covariance: Array) -> Array:

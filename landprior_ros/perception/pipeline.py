@@ -168,7 +168,8 @@ class Pipeline:
             points = frustums.from_depth(ranging.depth, frame.size, objects.xyxy, frame.camera)
         else:
             return objects, 0.0
-        objects = cuboid_fit.fitted(objects, points, self._errors.size)
+        errors = self._errors
+        objects = cuboid_fit.fitted(objects, points, errors.size * errors.factor_for(frame.size))
         return cuboid_fit.measured(objects, points, frame.camera), scan.age if scan else 0.0
 
     def _locate(

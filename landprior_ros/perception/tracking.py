@@ -28,7 +28,7 @@ YAW_VARIANCE = 0.15**2  # for detections that come with none
 MEMORY = 0.9  # the share of the evidence for front or back that outlasts a sighting
 MAX_CONFIDENCE = 0.995
 DRIVING_SPEED = 2.5  # m/s; a slower vehicle may well be reversing
-DRIVING_SIGMAS = 2.5
+DRIVING_SIGMAS = 3.5
 DRIVING_SIGHTINGS = 4  # before which one bad range looks like motion
 
 
@@ -184,13 +184,17 @@ class Tracker:
         gain = np.where(new, 1, variance / (variance + noise))
         heading = np.where(new, seen, tracks.heading + gain * wrap(2 * turn) / 2)
 
-        agreement = np.cos(seen - heading)
-        evidence = MEMORY * np.where(new, 0, tracks.evidence) + agreement * _log_odds(found)
+        vote = np.cos(seen - heading) * _log_odds(found)
+        evidence = MEMORY * np.where(new, 0, tracks.evidence)
         sightings = MEMORY * np.where(new, 0, tracks.sightings) + 1
         if self.over_ground:
             driving = _driving_direction(found, heading + self._azimuth)
             driving *= tracks.updates >= DRIVING_SIGHTINGS
-            evidence = np.where(driving, driving * logit(MAX_CONFIDENCE) * sightings, evidence)
+            vote = np.where(driving, driving * logit(MAX_CONFIDENCE), vote)
+            overruled = driving * evidence < 0
+            evidence[overruled] = 0
+            sightings[overruled] = 1
+        evidence += vote
         heading = wrap(heading + np.pi * (evidence < 0))
         tracks = replace(
             tracks,

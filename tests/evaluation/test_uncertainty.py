@@ -9,7 +9,7 @@ from landprior_ros.perception.covariance import with_covariance, with_reversal
 from landprior_ros.perception.detections import Detections
 from landprior_ros.samples import Labels
 
-SIZE = (1200, 400)
+SIZE = (1224, 370)
 
 
 def cars(lefts, z=20.0, score=0.9):
@@ -38,6 +38,11 @@ def test_the_covariance_grows_for_far_hidden_cut_off_and_doubtful_cars():
     assert found.yaw_variance[5] > 1 > found.yaw_variance[4] > found.yaw_variance[0]
 
 
+def test_the_covariance_is_wider_for_a_camera_that_it_was_not_measured_on():
+    own, other = (with_covariance(cars([200]), size, ErrorModel()) for size in (SIZE, (1280, 720)))
+    np.testing.assert_allclose(other.covariance_xyz, 4 * own.covariance_xyz)
+
+
 def test_the_fit_recovers_a_detectors_errors():
     true = ErrorModel(range=0.02, across=0.1, yaw=0.15, cut_off=0.4, range_margin=0)
     rng = np.random.default_rng(0)
@@ -59,6 +64,7 @@ def test_the_fit_recovers_a_detectors_errors():
         assert getattr(fitted, name) == pytest.approx(getattr(true, name), rel=0.25), name
     assert fitted.size == pytest.approx(0.05, rel=0.15)
     assert fitted.range_margin > 0
+    assert fitted.image_size == SIZE
     bare = fitted.model_copy(update={"range_margin": 0})
     distances = [mahalanobis_sq(truth, with_covariance(f, SIZE, bare)) for truth, f, _ in frames]
     assert np.mean(np.array(distances) < ELLIPSOID) == pytest.approx(0.9, abs=0.01)

@@ -174,6 +174,20 @@ def test_an_old_scan_is_carried_forward_by_the_velocity():
     np.testing.assert_allclose(found.centre_xyz[3:, 2], 20 + np.arange(3, 20), atol=0.15)
 
 
+@pytest.mark.parametrize("fitted", ["0000111111111111", "1111111000000000", "1110111011001111"])
+def test_a_scan_that_comes_and_goes_is_no_motion(fitted):
+    track = Tracker()
+    found, image = named("car")
+    for frame, points in enumerate(map(int, fitted)):
+        z, sigma = (30, 0.2) if points else (33, 2.5)
+        covariance = np.diag([0.02, 0.01, sigma**2])
+        seen = replace(found, centre_xyz=[0, 1, z], size_lwh=[4, 2, 2], range_points=points)
+        seen = track(replace(seen, covariance_xyz=covariance), image, frame / 10, pose_at(0))
+        np.testing.assert_allclose(seen.covariance_xyz[0], covariance)
+        assert not frame or np.linalg.norm(seen.velocity_xyz) < 0.3
+    assert seen.centre_xyz[0, 2] == pytest.approx(z, abs=0.2)
+
+
 def test_stamps_that_stand_still_give_no_velocity_and_no_lag():
     track = Tracker()
     found, image = named("car")
