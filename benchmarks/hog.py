@@ -33,10 +33,12 @@ def teach(base: str, out: Path) -> None:
 
 
 def main(folder: Path) -> None:
-    images, cars = frames(), []
+    images = frames()
+    cars = []
     for sample in training_streets(8):
         for left, top, right, bottom in sample.labels.xyxy[EASY.admits(sample.labels)].astype(int):
-            middle, height = (left + right) // 2, bottom - top
+            middle = (left + right) // 2
+            height = bottom - top
             cars.append((sample.image(), [middle - height, top, middle + height, bottom]))
     train, boxes = zip(*cars[:6], strict=True)
     np.savez(folder / "dlib.npz", train=train, boxes=boxes, images=images)

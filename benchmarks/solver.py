@@ -17,11 +17,14 @@ from landprior_ros.fewshot.svm import Problem, solve
 sys.path.append(str(PEERS / "python"))
 from sklearn.svm import LinearSVC
 
-VIEWS, WINDOWS, COST = 8, 3000, 2e-3
+VIEWS = 8
+WINDOWS = 3000
+COST = 2e-3
 
 
 def problem_of(windows: Array, sign: Array, view: Array) -> Problem:
-    rows, mask = np.arange(len(sign)), np.ones((VIEWS, windows.shape[1]), bool)
+    rows = np.arange(len(sign))
+    mask = np.ones((VIEWS, windows.shape[1]), bool)
     margins = sparse.csr_matrix((sign, (rows, VIEWS * rows + view)), (len(rows), VIEWS * len(rows)))
     return Problem(windows, margins, np.ones(len(rows)), np.full(len(rows), COST), mask)
 
@@ -48,8 +51,10 @@ def the_papers(windows: Array, sign: Array, view: Array, sources: Array) -> Arra
 
 
 def large() -> None:
-    rng, length = np.random.default_rng(0), 25_000
-    sign, view = rng.choice([-1.0, 1.0], WINDOWS), rng.integers(VIEWS, size=WINDOWS)
+    rng = np.random.default_rng(0)
+    length = 25_000
+    sign = rng.choice([-1.0, 1.0], WINDOWS)
+    view = rng.integers(VIEWS, size=WINDOWS)
     problem = problem_of(rng.standard_normal((WINDOWS, length), np.float32), sign, view)
     started = time.perf_counter()
     ours(problem, rng.standard_normal((5, VIEWS, length), np.float32))
@@ -59,8 +64,11 @@ def large() -> None:
 
 def against_cholesky() -> None:
     """On the CNN's windows and the shipped prior; the best scoring windows are positives."""
-    model, rng, images = read_model("cars"), np.random.default_rng(0), frames()
-    features, each = model.features, WINDOWS // len(images)
+    model = read_model("cars")
+    rng = np.random.default_rng(0)
+    images = frames()
+    features = model.features
+    each = WINDOWS // len(images)
     windows = np.concatenate(
         [features.patches(features.extract(i), rng.permutation(7000)[:each]) for i in images]
     )
@@ -73,7 +81,8 @@ def against_cholesky() -> None:
     w = ours(problem_of(windows, sign, view), sources)
     between = time.perf_counter()
     reference = the_papers(windows, sign, view, sources)
-    fast, slow = between - started, time.perf_counter() - between
+    fast = between - started
+    slow = time.perf_counter() - between
     apart = np.linalg.norm(w - reference) / np.linalg.norm(reference)
     print(
         f"P = {w.size:,}: ours {fast:.2f} s, Cholesky and liblinear {slow:.1f} s: "

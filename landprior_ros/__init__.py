@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from landprior_ros.perception.detector import Detector
     from landprior_ros.perception.frame import Frame
     from landprior_ros.perception.locator import Locator
+    from landprior_ros.perception.options import Categories, Threshold
     from landprior_ros.perception.pipeline import Pipeline, Result
     from landprior_ros.perception.viewpoint import up_from
 
@@ -38,14 +39,18 @@ def __getattr__(name: str) -> Any:
 def load(
     model: str | Path,
     *,
-    threshold: float | None = None,
+    threshold: Threshold = None,
+    categories: Categories = None,
+    max_pixels: int | None = None,
     threads: int | None = None,
     device: str = "auto",
 ) -> Detector | Locator:
     """Load `"cars"`, `"door_handles"`, `"light_switches"` or a file; call the result on an image.
 
-    `threshold` defaults to the model's own, and 0 keeps every candidate. `threads` defaults to
-    4 at most. `device` is `auto`, `cpu`, `cuda` or `tensorrt`.
+    `threshold` is one score, or one for each named category; the default is the model's own.
+    `categories` is a list or `"all"`; by default all but those that are on request. Larger images
+    are shrunk to `max_pixels`. `threads` defaults to 4 at most.
+    `device` is `auto`, `cpu`, `cuda` or `tensorrt`.
     """
     # Imported here so that `landprior --help` does not wait for ONNX Runtime.
     from landprior_ros.model.session import open_model
@@ -53,4 +58,5 @@ def load(
     from landprior_ros.perception.locator import Locator
 
     opened = open_model(model, threads, device)
-    return (Locator if opened.card.kind == "landmarks" else Detector)(opened, threshold)
+    kind = Locator if opened.card.kind == "landmarks" else Detector
+    return kind(opened, threshold, categories, max_pixels)

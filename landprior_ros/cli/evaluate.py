@@ -54,7 +54,7 @@ def evaluate(
         if out:
             check_output(out, suffixes=[suffix])
     models = {
-        name: load(name, threshold=0, threads=threads, device=device)
+        name: load(name, threshold=0, categories="all", threads=threads, device=device)
         for name in (model, against)
         if name
     }
@@ -65,15 +65,15 @@ def evaluate(
         if isinstance(own, Locator):
             assessed[name] = assess_locator(samples, own, category)
         else:
-            bars = {kind.name: kind.threshold for kind in own.card.categories}
+            thresholds = {kind.name: kind.threshold for kind in own.card.categories}
             assessed[name] = assess_detections(
-                samples, with_detections(samples, own), bars, category, iou
+                samples, with_detections(samples, own), thresholds, category, iou
             )
     if results:
         frames = with_results(samples, results)
         names = sorted({name for _, found in frames for name in found.category}) or ["car"]
-        bars = dict.fromkeys(names, DEFAULT_THRESHOLD)
-        assessed[str(results)] = assess_detections(samples, frames, bars, category, iou)
+        thresholds = dict.fromkeys(names, DEFAULT_THRESHOLD)
+        assessed[str(results)] = assess_detections(samples, frames, thresholds, category, iou)
 
     if as_json:
         numbers = {name: {c: a.numbers for c, a in own.items()} for name, own in assessed.items()}

@@ -30,7 +30,8 @@ def inspect(
     if card and card.kind != "detector":
         print(card.describe())
         return
-    opened, out = read_model(model), out or Path(f"{Path(model).stem}_pictures")
+    opened = read_model(model)
+    out = out or Path(f"{Path(model).stem}_pictures")
     print(opened.card.describe())
     pictures = {"templates.png": template_picture(opened)} if opened.bank else {}
     if opened.prior:

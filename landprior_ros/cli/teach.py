@@ -13,7 +13,7 @@ from landprior_ros.files import check_output, staged
 from landprior_ros.perception.names import canonical
 
 if TYPE_CHECKING:
-    from landprior_ros.fewshot.material import Material
+    from landprior_ros.fewshot.training_set import TrainingSet
 
 Examples = Annotated[Path, Argument(help="A labelled data set (its train part), or `rendered`.")]
 Base = Annotated[
@@ -59,15 +59,16 @@ def teach(
     check_output(out, suffixes=[".onnx"])
     if size and not all(0 < side < math.inf for side in size):
         raise InputError("--size takes a length, a width and a height in metres, all above 0")
-    material = _material(examples, base, [category], seed, mirror, backgrounds, threads)
+    training_set = _training_set(examples, base, [category], seed, mirror, backgrounds, threads)
     if prior_file:
-        material = replace(
-            material, model=material.model.with_prior(read_prior(prior_file), str(prior_file))
+        training_set = replace(
+            training_set,
+            model=training_set.model.with_prior(read_prior(prior_file), str(prior_file)),
         )
-    check_prior(prior.lower(), material.model.prior)
+    check_prior(prior.lower(), training_set.model.prior)
 
-    drawn = draw(shots_of(material.samples, category), shots, material.rng)
-    model = teach(material, category, [with_size(shot, size) for shot in drawn], prior.lower())
+    drawn = draw(shots_of(training_set.samples, category), shots, training_set.rng)
+    model = teach(training_set, category, [with_size(shot, size) for shot in drawn], prior.lower())
     model.crediting(examples.resolve().name).save(out)
     [taught] = (c for c in model.card.categories if canonical(c.name) == canonical(category))
     print(f"wrote {out}, with {', '.join(model.card.names)}", taught.describe(), sep="\n")
@@ -95,20 +96,20 @@ def prior(
 
     check_output(out, suffixes=[".npz", ".onnx"])
     own = [category, *Task.usual(category).neighbours]
-    material = _material(examples, base, own, seed, mirror, backgrounds, threads)
-    if out.suffix.lower() == ".onnx" and not material.model.bank:
+    training_set = _training_set(examples, base, own, seed, mirror, backgrounds, threads)
+    if out.suffix.lower() == ".onnx" and not training_set.model.bank:
         raise InputError(f"{base} has no category yet, so it makes no model; write an .npz file")
     surface = read_mesh(mesh) if mesh else None
-    learned = learn_prior(material, category, shots_of(material.samples, category), surface)
+    learned = learn_prior(training_set, category, shots_of(training_set.samples, category), surface)
     if out.suffix.lower() == ".onnx":
-        material.model.with_prior(learned).save(out)
+        training_set.model.with_prior(learned).save(out)
     else:
         with staged(out) as draft:
             draft.write_bytes(learned.to_bytes())
     print(f"wrote {out}")
 
 
-def _material(
+def _training_set(
     examples: Path,
     base: str,
     own: list[str],
@@ -116,15 +117,15 @@ def _material(
     mirror: bool,
     backgrounds: int,
     threads: int | None,
-) -> "Material":
+) -> "TrainingSet":
     import numpy as np
 
-    from landprior_ros.fewshot.material import Material
     from landprior_ros.fewshot.model import read_model
+    from landprior_ros.fewshot.training_set import TrainingSet
     from landprior_ros.io.labels.formats import read_dataset
     from landprior_ros.synthetic.street import training_streets
 
     model = read_model(base, threads)
     rendered = str(examples) == "rendered" and not examples.exists()
     samples = training_streets(RENDERED_STREETS) if rendered else read_dataset(examples, "train")
-    return Material(model, samples, own, np.random.default_rng(seed), mirror, backgrounds)
+    return TrainingSet(model, samples, own, np.random.default_rng(seed), mirror, backgrounds)

@@ -12,12 +12,15 @@ from landprior_ros.files import check_output
 
 def train(
     recipe: Annotated[Path, Argument(help="A YAML file, or a shipped recipe's name.")],
-    data: Annotated[list[Path], Option(help="A labelled data set. Repeat it to mix in others.")],
+    data: Annotated[
+        list[Path],
+        Option(help="A labelled data set, or a folder of the recipe's sets. May be repeated."),
+    ],
     out: Annotated[
         Path | None, Option(help="The model file.  [default: RECIPE's name, .onnx]")
     ] = None,
     start: Annotated[
-        str | None, Option("--from", help="A landmark model or a .checkpoint to start from.")
+        str | None, Option("--from", help="A model or a .checkpoint to start from.")
     ] = None,
     changes: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change a recipe's setting.")
@@ -32,7 +35,8 @@ def train(
 
     from landprior_ros.training.recipe import read_recipe
 
-    settings, out = read_recipe(recipe, changes or []), out or Path(f"{recipe.stem}.onnx")
+    settings = read_recipe(recipe, changes or [])
+    out = out or Path(f"{recipe.stem}.onnx")
     check_output(out, suffixes=[".onnx"])
     require_training()
     from landprior_ros.training.train import train

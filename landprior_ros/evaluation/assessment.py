@@ -1,7 +1,7 @@
 """One model's results on one data set, whatever its kind: numbers, text, curves and worst cases."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from landprior_ros.evaluation.ranking import rank
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.landmarks import Landmarks
 from landprior_ros.perception.locator import Locator
-from landprior_ros.perception.names import canonical
+from landprior_ros.perception.names import canonical, category_for
 from landprior_ros.samples import Sample
 
 WORST = 12
@@ -63,15 +63,24 @@ def assess_detections(
     only: Sequence[str] | None,
     iou: float | None,
 ) -> dict[str, Assessment]:
+    """Categories go by the labels' names: on KITTI, `person` is assessed as `pedestrian`."""
+    labelled = {canonical(name) for sample in samples for name in sample.labels.category}
+    synonyms = {category_for(name): name for name in labelled} | {name: name for name in labelled}
+
+    def as_labelled(names: Iterable[str]) -> list[str]:
+        return [synonyms.get(canonical(name), name) for name in names]
+
+    frames = [
+        (labels, replace(found, category=as_labelled(found.category))) for labels, found in frames
+    ]
+    thresholds = dict(zip(as_labelled(thresholds), thresholds.values(), strict=True))
     assessed = {}
-    for name in _wanted(list(thresholds), only, [n for s in samples for n in s.labels.category]):
+    for name in _wanted(list(thresholds), as_labelled(only or ()), list(labelled)):
         task = Task.usual(name, iou)
-        bar = {canonical(n): t for n, t in thresholds.items()}.get(name, DEFAULT_THRESHOLD)
+        threshold = thresholds.get(name, DEFAULT_THRESHOLD)
         numbers = summary.summarise(frames, task, [sample.scene for sample in samples])
-        curve, worst = (
-            partial(_precision, frames, task),
-            partial(_worst_frames, samples, frames, task, bar),
-        )
+        curve = partial(_precision, frames, task)
+        worst = partial(_worst_frames, samples, frames, task, threshold)
         assessed[name] = Assessment(numbers, summary.format_summary(name, numbers), curve, worst)
     return assessed
 
@@ -79,7 +88,8 @@ def assess_detections(
 def assess_locator(
     samples: Sequence[Sample], locator: Locator, only: Sequence[str] | None
 ) -> dict[str, Assessment]:
-    card, assessed = locator.card, {}
+    card = locator.card
+    assessed = {}
     labelled = [name for s in samples for name in (*s.labels.category, *s.keypoints.category)]
     wanted = _wanted(card.names, only, labelled)
     if card.within:
@@ -100,10 +110,8 @@ def assess_locator(
 def _wanted(
     offered: Sequence[str], only: Sequence[str] | None, labelled: Sequence[str]
 ) -> list[str]:
-    present, wanted = (
-        set(map(canonical, labelled)),
-        list(dict.fromkeys(map(canonical, only or offered))),
-    )
+    present = set(map(canonical, labelled))
+    wanted = list(dict.fromkeys(map(canonical, only or offered)))
     unlabelled = [name for name in wanted if name not in present]
     if unlabelled and (only or len(unlabelled) == len(wanted)):
         raise InputError(
@@ -115,7 +123,8 @@ def _wanted(
 def _precision(frames: Frames, task: Task) -> Curve:
     ranking = rank(frames, task, MODERATE)
     hits = np.cumsum(ranking.hit)
-    recall, precision = hits / max(ranking.positives, 1), hits / np.arange(1, len(hits) + 1)
+    recall = hits / max(ranking.positives, 1)
+    precision = hits / np.arange(1, len(hits) + 1)
     return Curve("recall of moderate objects, %", "precision, %", 100 * recall, 100 * precision)
 
 
@@ -126,12 +135,11 @@ def _worst_frames(
     for sample, (labels, found) in zip(samples, frames, strict=True):
         own = found[found.named(task.category) & (found.score >= threshold)]
         ranking = rank([(labels, own)], task, MODERATE)
-        missed, false = ranking.positives - int(ranking.hit.sum()), int((~ranking.hit).sum())
+        missed = ranking.positives - int(ranking.hit.sum())
+        false = int((~ranking.hit).sum())
         backward = int((np.cos(ranking.alpha - ranking.true_alpha) < 0).sum())
-        caption, truth = (
-            f"{missed} missed, {false} false, {backward} reversed",
-            labels.xyxy[labels.named(task.category)],
-        )
+        caption = f"{missed} missed, {false} false, {backward} reversed"
+        truth = labels.xyxy[labels.named(task.category)]
         cases.append(
             (
                 missed + false + backward,

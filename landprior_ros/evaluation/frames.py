@@ -1,28 +1,38 @@
 """Pairing a data set's labels with a model's detections or with another detector's files."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from landprior_ros.arrays import Image
 from landprior_ros.errors import InputError
 from landprior_ros.evaluation.kitti import Frames
 from landprior_ros.files import files_in
 from landprior_ros.io.labels.kitti_labels import read_labels
-from landprior_ros.perception.camera import Camera
+from landprior_ros.model.card import Card
 from landprior_ros.perception.detections import Detections
+from landprior_ros.perception.detector import Detector
+from landprior_ros.perception.frame import Frame
+from landprior_ros.perception.pipeline import Pipeline
 from landprior_ros.progress import progress
 from landprior_ros.samples import Sample
 
 log = logging.getLogger(__name__)
 
 
-def with_detections(
-    samples: Sequence[Sample], detect: Callable[[Image, Camera | None], Detections]
-) -> Frames:
+def with_detections(samples: Sequence[Sample], detector: Detector) -> Frames:
+    pipeline = Pipeline(detector, track=False)
     return [
-        (sample.labels, detect(sample.image(), sample.camera))
+        (sample.labels, pipeline.process(Frame(sample.image(), camera=sample.camera)).detections)
         for sample in progress(samples, "detecting")
+    ]
+
+
+def at_thresholds(frames: Frames, card: Card) -> Frames:
+    """What a user gets by default, of what was found at a lower threshold."""
+    thresholds = {category.name: category.threshold for category in card.categories}
+    return [
+        (labels, found[found.score >= [thresholds[name] for name in found.category]])
+        for labels, found in frames
     ]
 
 

@@ -20,13 +20,13 @@ Frames = Sequence[tuple[Labels, Detections]]
 
 
 @dataclass(frozen=True)
-class Curve:
+class RecallCurve:
     """A value, such as precision, at the recalls 0, 1/40, … 1."""
 
     values: Array
 
     @classmethod
-    def interpolated(cls, reached: Array) -> "Curve":
+    def interpolated(cls, reached: Array) -> "RecallCurve":
         padded = np.pad(reached, (0, RECALL_STEPS + 1 - len(reached)))
         return cls(np.maximum.accumulate(padded[::-1])[::-1])
 
@@ -41,17 +41,19 @@ class Curve:
 
 def precision_and_orientation(
     frames: Frames, task: Task, difficulty: Difficulty, overlap: Overlap = overlaps.in_image
-) -> tuple[Curve, Curve]:
+) -> tuple[RecallCurve, RecallCurve]:
     """The curves whose means are AP and AOS."""
-    pairings = [_Pairing(labels, found, task, difficulty, overlap) for labels, found in frames]
-    scores = [score for pairing in pairings for score in pairing.scores_of_hits()]
-    thresholds = _recall_thresholds(scores, sum(pairing.counts.sum() for pairing in pairings))
-    hits, false_alarms, similarity = np.sum([p.tally(thresholds) for p in pairings], axis=0)
+    matchings = [_Matching(labels, found, task, difficulty, overlap) for labels, found in frames]
+    scores = [score for matching in matchings for score in matching.scores_of_hits()]
+    thresholds = _recall_thresholds(scores, sum(matching.counts.sum() for matching in matchings))
+    hits, false_alarms, similarity = np.sum([p.tally(thresholds) for p in matchings], axis=0)
     reported = np.maximum(hits + false_alarms, 1)
-    return Curve.interpolated(hits / reported), Curve.interpolated(similarity / reported)
+    return RecallCurve.interpolated(hits / reported), RecallCurve.interpolated(
+        similarity / reported
+    )
 
 
-class _Pairing:
+class _Matching:
     """One frame's labels and detections. Labels choose their detection in the order of the file."""
 
     def __init__(
@@ -65,7 +67,8 @@ class _Pairing:
         self.truth, self.counts = task.ground_truth(labels, difficulty)
         small = boxes.heights(found.xyxy) < difficulty.min_height
         taking_part = small | found.named(task.category)  # small ones of any class, as the devkit
-        self.found, self.small = found[taking_part], small[taking_part]
+        self.found = found[taking_part]
+        self.small = small[taking_part]
         self.overlap = overlap(self.truth, self.found)
         self.close = self.overlap > task.min_overlap
         # DontCare regions are drawn in the image alone, so they excuse nothing in 3D.
@@ -74,7 +77,8 @@ class _Pairing:
 
     def scores_of_hits(self) -> list[float]:
         """With no threshold, each label takes the highest score that is close enough."""
-        free, scores = np.ones(len(self.found), bool), []
+        free = np.ones(len(self.found), bool)
+        scores = []
         for close, counts in zip(self.close, self.counts, strict=True):
             if (close & free).any():
                 best = np.where(close & free, self.found.score, -np.inf).argmax()
@@ -90,7 +94,8 @@ class _Pairing:
         for row in np.flatnonzero(self.close.any(axis=1)):
             # Here the best overlap wins, and a small detection only if there is no other.
             appeal = np.where(self.small, 1e-9, self.overlap[row]) * (free & self.close[row])
-            best, matched = appeal.argmax(axis=1), appeal.any(axis=1)
+            best = appeal.argmax(axis=1)
+            matched = appeal.any(axis=1)
             free[matched, best[matched]] = False
             hit = matched & ~self.small[best] & self.counts[row]
             hits += hit
@@ -102,9 +107,11 @@ class _Pairing:
 
 def _recall_thresholds(scores: list[float], positives: int) -> Array:
     """For each step of recall, the score that comes nearest to it."""
-    thresholds, target = [], 0.0
+    thresholds = []
+    target = 0.0
     for rank, score in enumerate(sorted(scores, reverse=True), start=1):
-        here, following = rank / positives, (rank + 1) / positives
+        here = rank / positives
+        following = (rank + 1) / positives
         if rank == len(scores) or following - target >= target - here:
             thresholds.append(score)
             target += 1 / RECALL_STEPS

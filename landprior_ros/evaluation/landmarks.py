@@ -39,7 +39,7 @@ class Trial(NamedTuple):
         """Whether the best guess is, of any true point."""
         return bool((self.errors[:1] * self.truth.unit <= pixels).any())
 
-    def surprises(self, threshold: float, tolerance: float) -> Array:
+    def mahalanobis_sq(self, threshold: float, tolerance: float) -> Array:
         """Squared Mahalanobis distances of the reported points that are not mistaken."""
         if not len(self.truth):
             return np.zeros(0)
@@ -55,7 +55,8 @@ def trials(samples: Sequence[Sample], locator: Locator) -> dict[str, list[Trial]
     card = locator.card
     results: dict[str, list[Trial]] = {name: [] for name in card.names}
     for sample in progress(samples, "locating"):
-        labels, truth = sample.labels, sample.landmarks(card.names, card.unit)
+        labels = sample.labels
+        truth = sample.landmarks(card.names, card.unit)
         rows = np.flatnonzero(labels.named(*card.within))
         found = locator(sample.image(), labels.xyxy[rows] if card.within else None)
         found = found[~boxes.contain(labels.xyxy[labels.named(DONT_CARE)], found.xy).any(axis=0)]
@@ -73,7 +74,9 @@ def summarise(trials: Sequence[Trial], threshold: float, tolerance: float) -> di
     errors = np.array([trial.best_error for trial in present])
     sure = [trial._replace(found=trial.found[trial.found.score >= threshold]) for trial in trials]
     near = [trial.errors <= tolerance for trial in sure]
-    surprises = np.concatenate([trial.surprises(threshold, tolerance) for trial in trials])
+    mahalanobis_sq = np.concatenate(
+        [trial.mahalanobis_sq(threshold, tolerance) for trial in trials]
+    )
     return {
         "tolerance": tolerance,
         "threshold": threshold,
@@ -89,7 +92,7 @@ def summarise(trials: Sequence[Trial], threshold: float, tolerance: float) -> di
                 if np.isfinite(t.truth.deviation).all()
             ]
         ),
-        "coverage": {f"{p:.0%}": share(surprises <= ellipse(p)) for p in ELLIPSES},
+        "coverage": {f"{p:.0%}": share(mahalanobis_sq <= ellipse(p)) for p in ELLIPSES},
     }
 
 
@@ -100,7 +103,8 @@ def ellipse(probability: float) -> float:
 
 def share(outcomes: Sequence[bool] | Array) -> dict[str, Any]:
     """Per cent, with Wilson's 95% interval."""
-    count, hits = len(outcomes), int(np.sum(outcomes))
+    count = len(outcomes)
+    hits = int(np.sum(outcomes))
     if not count:
         return {"of": 0}
     middle = (hits + Z_95**2 / 2) / (count + Z_95**2)

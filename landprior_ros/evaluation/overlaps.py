@@ -18,7 +18,8 @@ def from_above(a: Detections, b: Detections) -> Array:
 
 
 def in_space(a: Detections, b: Detections) -> Array:
-    (top_a, bottom_a), (top_b, bottom_b) = _vertical_extent(a), _vertical_extent(b)
+    top_a, bottom_a = _vertical_extent(a)
+    top_b, bottom_b = _vertical_extent(b)
     height = np.minimum(bottom_a[:, None], bottom_b) - np.maximum(top_a[:, None], top_b)
     volumes = (objects.size_lwh.prod(axis=1) for objects in (a, b))
     return np.nan_to_num(boxes.over_union(_shared_ground(a, b) * np.maximum(height, 0), *volumes))
@@ -38,5 +39,6 @@ def _shared_ground(a: Detections, b: Detections) -> Array:
 
 
 def _vertical_extent(objects: Detections) -> tuple[Array, Array]:
-    middle, half = objects.centre_xyz[:, 1], objects.size_lwh[:, 2] / 2
+    middle = objects.centre_xyz[:, 1]
+    half = objects.size_lwh[:, 2] / 2
     return middle - half, middle + half

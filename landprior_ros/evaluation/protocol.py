@@ -22,12 +22,15 @@ class Difficulty:
         )
 
 
-EASY, MODERATE, HARD = Difficulty(40, 0, 0.15), Difficulty(25, 1, 0.3), Difficulty(25, 2, 0.5)
+EASY = Difficulty(40, 0, 0.15)
+MODERATE = Difficulty(25, 1, 0.3)
+HARD = Difficulty(25, 2, 0.5)
 DIFFICULTIES = {"easy": EASY, "moderate": MODERATE, "hard": HARD}
+ANY_VISIBILITY = Difficulty(25, 3, 1)
 UNOCCLUDED = Difficulty(25, 0, 0.3)  # what the multi-view paper reports on
 
 # A detection on a neighbouring class is neither right nor wrong. KITTI defines the first two.
-NEIGHBOURS = {"car": ("van",), "pedestrian": ("person_sitting",), "van": ("car",)}
+NEIGHBOURS = {"car": ("van",), "pedestrian": ("person sitting",), "van": ("car",)}
 
 
 @dataclass(frozen=True)

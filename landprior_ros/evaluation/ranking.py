@@ -55,18 +55,17 @@ class Ranking:
     @property
     def confusion(self) -> Array:
         """Hits by true view (rows) and reported view (columns)."""
-        known, counts = self._both_known(), np.zeros((len(VIEWS), len(VIEWS)), int)
+        known = self._both_known()
+        counts = np.zeros((len(VIEWS), len(VIEWS)), int)
         np.add.at(counts, (view_of(self.true_alpha[known]), view_of(self.alpha[known])), 1)
         return counts
-
-    def best_threshold(self) -> float:
-        return best_threshold(self.score, self.hit, np.ones(len(self.hit)), self.positives)
 
     def _both_known(self) -> Array:
         return np.isfinite(self.alpha + self.true_alpha)
 
     def _views_apart(self) -> Array:
-        known, apart = self._both_known(), np.full(len(self.hit), np.nan)
+        known = self._both_known()
+        apart = np.full(len(self.hit), np.nan)
         turn = (view_of(self.alpha[known]) - view_of(self.true_alpha[known])) % len(VIEWS)
         apart[known] = np.minimum(turn, len(VIEWS) - turn)
         return apart
@@ -82,15 +81,9 @@ def average_precision(credit: Array, counts: Array, positives: float) -> float:
     return 100 * float(interpolated @ credit) / max(positives, 1)
 
 
-def best_threshold(score: Array, credit: Array, counts: Array, positives: float) -> float:
-    """The middle of the scores at which F1 is nearly best, as few objects make a ragged curve."""
-    f1 = 2 * np.cumsum(credit) / (np.cumsum(counts) + positives)
-    nearly_best = np.flatnonzero(f1 >= 0.98 * f1.max())
-    return float(score[nearly_best[0]] + score[min(nearly_best[-1] + 1, len(score) - 1)]) / 2
-
-
 def rank(frames: Frames, task: Task, difficulty: Difficulty) -> Ranking:
-    rows, positives = [], 0
+    rows = []
+    positives = 0
     for labels, found in frames:
         truth, counts = task.ground_truth(labels, difficulty)
         positives += int(counts.sum())
@@ -100,7 +93,8 @@ def rank(frames: Frames, task: Task, difficulty: Difficulty) -> Ranking:
         ).any(axis=1)
         match = _match(own, truth, task.min_overlap)
         # A last entry stands for "no label", which is match -1.
-        hit, true_alpha = np.r_[counts, False][match], np.r_[truth.alpha, np.nan][match]
+        hit = np.r_[counts, False][match]
+        true_alpha = np.r_[truth.alpha, np.nan][match]
         rows.append(np.c_[own.score, hit, own.alpha, true_alpha][hit | (match < 0) & ~excused])
     table = np.concatenate(rows)
     score, hit, alpha, true_alpha = table[np.argsort(-table[:, 0], kind="stable")].T
@@ -109,7 +103,8 @@ def rank(frames: Frames, task: Task, difficulty: Difficulty) -> Ranking:
 
 def _match(found: Detections, truth: Labels, min_overlap: float) -> Array:
     """For each detection the label that it takes, or -1. Higher scores choose first."""
-    overlap, match = boxes.iou(found.xyxy, truth.xyxy), np.full(len(found), -1)
+    overlap = boxes.iou(found.xyxy, truth.xyxy)
+    match = np.full(len(found), -1)
     order = np.argsort(-found.score, kind="stable")
     for row in order[(overlap[order] > min_overlap).any(axis=1)]:
         if overlap[row].max() > min_overlap:

@@ -30,7 +30,8 @@ def write_report(models: Models, data: str, images: int, path: Path) -> None:
         own = {
             model: assessed[category] for model, assessed in models.items() if category in assessed
         }
-        figure, plot = curves({category: {m: a.curve() for m, a in own.items()}}), io.BytesIO()
+        figure = curves({category: {m: a.curve() for m, a in own.items()}})
+        plot = io.BytesIO()
         figure.savefig(plot, format="png", dpi=100)
         sections.append((category, _encoded(plot.getvalue()), own))
     page = template.render(
@@ -44,7 +45,8 @@ def curves(plots: dict[str, dict[str, Curve]]) -> Figure:
     """A plot for each title, with a line for each name."""
     figure = Figure(figsize=(5.5 * len(plots), 4), layout="constrained")
     for index, (title, named) in enumerate(plots.items(), start=1):
-        axes, first = figure.add_subplot(1, len(plots), index), next(iter(named.values()))
+        axes = figure.add_subplot(1, len(plots), index)
+        first = next(iter(named.values()))
         lines = [axes.plot(curve.x, curve.y)[0] for curve in named.values()]
         axes.set(xlabel=first.x_title, ylabel=first.y_title, ylim=(0, 101), xlim=(0, None))
         axes.grid(alpha=0.3)

@@ -7,7 +7,7 @@ import numpy as np
 
 from landprior_ros.evaluation import overlaps
 from landprior_ros.evaluation.breakdown import NEAR, by_scene, by_view, distance_error
-from landprior_ros.evaluation.kitti import Curve, Frames, precision_and_orientation
+from landprior_ros.evaluation.kitti import Frames, RecallCurve, precision_and_orientation
 from landprior_ros.evaluation.protocol import DIFFICULTIES, UNOCCLUDED, Task
 from landprior_ros.evaluation.ranking import rank
 from landprior_ros.model.card import VIEWS
@@ -87,7 +87,7 @@ def format_summary(category: str, summary: Summary) -> str:
     return "\n".join(lines)
 
 
-def _means(curves: list[Curve]) -> dict[str, list[float]]:
+def _means(curves: list[RecallCurve]) -> dict[str, list[float]]:
     return {"r40": [round(c.r40, 2) for c in curves], "r11": [round(c.r11, 2) for c in curves]}
 
 

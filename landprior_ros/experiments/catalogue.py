@@ -46,7 +46,7 @@ EXPERIMENTS = {
     "teaching": Experiment(
         "KITTI's 40-point measures on moderate objects; IoU 0.5, but 0.7 for the trained car.",
         teaching,
-        [("van",), ("cyclist",), ("car",)],
+        [("tram",), ("car",)],
         "AOS",
     ),
 }

@@ -5,17 +5,16 @@ from dataclasses import replace
 
 from landprior_ros.evaluation.protocol import EASY, MODERATE, Task
 from landprior_ros.evaluation.ranking import rank
-from landprior_ros.experiments.report import Result
+from landprior_ros.experiments.report import TableCell
 from landprior_ros.experiments.runner import Setup
 from landprior_ros.experiments.testbed import (
     FEATURE_TITLES,
     SOURCE,
-    Classroom,
-    Exam,
-    called,
+    FewShotPool,
+    TestSet,
+    evenly_sampled,
     model_with,
     prior_from,
-    spread_over,
 )
 from landprior_ros.model.card import VIEWS
 
@@ -37,15 +36,15 @@ BORROWED_HEADS = "none, source's heads"
 FRAMES = {"cnn": 60, "hog": 40}
 
 
-def k_shot(setup: Setup, features: str, target: str) -> Iterator[Result]:
+def k_shot(setup: Setup, features: str, target: str) -> Iterator[TableCell]:
     return _compare(setup, features, target, "KITTI", K_SHOT, SYMMETRIC)
 
 
-def missing_views(setup: Setup, features: str, target: str) -> Iterator[Result]:
+def missing_views(setup: Setup, features: str, target: str) -> Iterator[TableCell]:
     return _compare(setup, features, target, "KITTI", MISSING_VIEWS, ALL)
 
 
-def rendered_prior(setup: Setup, features: str, target: str) -> Iterator[Result]:
+def rendered_prior(setup: Setup, features: str, target: str) -> Iterator[TableCell]:
     settings = {name: K_SHOT[name] for name in ("k=1", "k=5")}
     return _compare(
         setup, features, target, "rendered", settings, ("none", "warm", "mv", "dense", "auto")
@@ -59,21 +58,21 @@ def _compare(
     source: str,
     settings: Settings,
     methods: Sequence[str],
-) -> Iterator[Result]:
+) -> Iterator[TableCell]:
     model = model_with(setup, features)
-    prior, classroom = (
-        prior_from(setup, model, source),
-        Classroom(model, setup.split("train"), target),
-    )
+    prior = prior_from(setup, model, source)
+    pool = FewShotPool(model, setup.split("train"), target)
     difficulty = MODERATE if features == "cnn" else EASY  # HOG's smallest object is 40 pixels
-    exam = Exam(model, spread_over(setup.split("val"), [target], difficulty, FRAMES[features]))
+    test_set = TestSet(
+        model, evenly_sampled(setup.split("val"), [target], difficulty, FRAMES[features])
+    )
     title = f"{FEATURE_TITLES[features]}, {target}"
     for setting, (per_view, views) in settings.items():
         for seed in range(setup.draws):
-            if not (bags := classroom.draw(per_view, seed, views)):
+            if not (bags := pool.draw(per_view, seed, views)):
                 break  # the target has no example in these views
             detectors = {
-                method: classroom.learn(bags, method, prior, seed) for method in (SOURCE, *methods)
+                method: pool.learn(bags, method, prior, seed) for method in (SOURCE, *methods)
             }
             if features == "cnn":  # to tell what the templates owe the prior from what the boxes do
                 detectors[BORROWED_HEADS] = replace(
@@ -81,10 +80,10 @@ def _compare(
                     heads=detectors["warm"].heads,
                     head_biases=detectors["warm"].head_biases,
                 )
-            candidates = exam.candidates(list(detectors.values()))
+            candidates = test_set.candidates(list(detectors.values()))
             for index, method in enumerate(detectors):
-                frames = exam.answers(candidates, index, [called(target)])
+                frames = test_set.detections(candidates, index, target)
                 ranking = rank(frames, Task.usual(target, 0.5), difficulty)
-                yield Result(
+                yield TableCell(
                     title, method, setting, {"AP": ranking.ap, "AOS": ranking.aos, "VP": ranking.vp}
                 )

@@ -5,24 +5,27 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.special import logsumexp
 
-from landprior_ros.experiments.report import Result
+from landprior_ros.experiments.report import TableCell
 from landprior_ros.experiments.runner import Setup
 from landprior_ros.experiments.testbed import model_with
 from landprior_ros.fewshot.calibration import calibrated
+from landprior_ros.fewshot.category_trainer import CategoryTrainer
 from landprior_ros.fewshot.examples import Bag, Shot
-from landprior_ros.fewshot.lesson import Lesson
-from landprior_ros.fewshot.material import Material
 from landprior_ros.fewshot.model import Model
 from landprior_ros.fewshot.negatives import EVERY_VIEW, Negatives
+from landprior_ros.fewshot.training_set import TrainingSet
 from landprior_ros.fewshot.weights import Weights
 from landprior_ros.io.labels.coco import read_coco
 
-POOL, SHOTS = 10, (1, 5)  # photos of each class
+# Photos of each class.
+POOL = 10
+SHOTS = (1, 5)
 METHODS = ("none", "dense", "auto")
 
 
-def naming(setup: Setup, attribute: str) -> Iterator[Result]:
-    model, rng = model_with(setup, "cnn"), np.random.default_rng(0)
+def naming(setup: Setup, attribute: str) -> Iterator[TableCell]:
+    model = model_with(setup, "cnn")
+    rng = np.random.default_rng(0)
     train, val = (
         [
             Shot(sample, sample.labels[0])
@@ -30,18 +33,16 @@ def naming(setup: Setup, attribute: str) -> Iterator[Result]:
         ]
         for split in ("train", "val")
     )
-    material = Material(model, [], [], rng, mirror=False)
+    training_set = TrainingSet(model, [], [], rng, mirror=False)
     names = sorted({shot.label.category[0] for shot in train})
     shuffled = [train[index] for index in rng.permutation(len(train))]
     pools = [
-        material.bags([s for s in shuffled if s.label.named(name)[0]][:POOL]) for name in names
+        training_set.bags([s for s in shuffled if s.label.named(name)[0]][:POOL]) for name in names
     ]
-    tests = material.bags(val)
+    tests = training_set.bags(val)
     truth = np.array([shot.label.category[0] for shot in val])
-    patches, example = (
-        np.array([bag.patches[0] for bag in tests]),
-        np.array([bag.example for bag in tests]),
-    )
+    patches = np.array([bag.patches[0] for bag in tests])
+    example = np.array([bag.example for bag in tests])
 
     for shots in SHOTS:
         for _ in range(setup.draws):
@@ -59,7 +60,7 @@ def naming(setup: Setup, attribute: str) -> Iterator[Result]:
                     np.argmax([np.bincount(example, own, len(val)) for own in logits], axis=0)
                 ]
                 recalls = [np.mean(named[truth == name] == name) for name in np.unique(truth)]
-                yield Result(
+                yield TableCell(
                     f"{len(names)} {attribute}s",
                     method,
                     f"k={shots}",
@@ -71,18 +72,16 @@ def _bank(model: Model, classes: Sequence[Sequence[Bag]], method: str) -> Iterat
     """Each class's templates, learned against the other classes' photos."""
     everyone = [bag for bags in classes for bag in bags]
     owner = np.repeat(np.arange(len(classes)), [len(bags) for bags in classes])
-    windows, scenes = (
-        np.array([b.patches[0] for b in everyone]),
-        np.array([b.scene for b in everyone]),
+    windows = np.array([b.patches[0] for b in everyone])
+    scenes = np.array([b.scene for b in everyone])
+    confusers = Negatives(
+        windows, np.full(len(owner), EVERY_VIEW), scenes, np.ones(len(owner), bool)
     )
-    rivals = Negatives(windows, np.full(len(owner), EVERY_VIEW), scenes, np.ones(len(owner), bool))
     for index, bags in enumerate(classes):
-        lesson, negatives = (
-            Lesson(model.features, bags, method, model.prior),
-            rivals[owner != index],
-        )
-        lesson.improve(negatives)
-        lesson.improve(negatives)  # now with the views that the first templates prefer
+        trainer = CategoryTrainer(model.features, bags, method, model.prior)
+        negatives = confusers[owner != index]
+        trainer.improve(negatives)
+        trainer.improve(negatives)  # now with the views that the first templates prefer
         if method == "auto":
-            lesson.choose_strength(negatives)
-        yield calibrated(lesson.weights(), lesson.scores(negatives))
+            trainer.choose_strength(negatives)
+        yield calibrated(trainer.weights(), trainer.scores(negatives))

@@ -13,7 +13,7 @@ from landprior_ros.arrays import Array
 PLOTS_IN_A_ROW = 3
 
 
-class Result(NamedTuple):
+class TableCell(NamedTuple):
     """One draw's entry in one cell of one table."""
 
     table: str
@@ -25,7 +25,7 @@ class Result(NamedTuple):
 Table = dict[str, dict[str, list[dict[str, float]]]]  # method, setting, draw, measure
 
 
-def tables(results: Sequence[Result]) -> str:
+def tables(results: Sequence[TableCell]) -> str:
     lines = []
     for title, table in _pivot(results).items():
         settings = _settings(table)
@@ -45,32 +45,32 @@ def tables(results: Sequence[Result]) -> str:
     return "\n".join(lines)
 
 
-def plot(results: Sequence[Result], measure: str) -> Figure:
+def plot(results: Sequence[TableCell], measure: str) -> Figure:
     """Bars of one measure, for each table that has it."""
     pivoted = _pivot([result for result in results if measure in result.measures])
     methods = list(dict.fromkeys(method for table in pivoted.values() for method in table))
-    rows, columns = -(-len(pivoted) // PLOTS_IN_A_ROW), min(len(pivoted), PLOTS_IN_A_ROW)
-    figure, bars = Figure(figsize=(2 + 5.5 * columns, 3.6 * rows), layout="constrained"), {}
+    rows = -(-len(pivoted) // PLOTS_IN_A_ROW)
+    columns = min(len(pivoted), PLOTS_IN_A_ROW)
+    figure = Figure(figsize=(2 + 5.5 * columns, 3.6 * rows), layout="constrained")
+    thresholds = {}
     for index, (title, table) in enumerate(pivoted.items(), start=1):
-        axes, settings, width = (
-            figure.add_subplot(rows, columns, index),
-            _settings(table),
-            0.85 / len(table),
-        )
+        axes = figure.add_subplot(rows, columns, index)
+        settings = _settings(table)
+        width = 0.85 / len(table)
         for place, (method, row) in enumerate(table.items()):
             x = np.array([settings.index(s) for s in row]) + (place + 0.5) * width - 0.425
             values = np.array([_values(draws, measure) for draws in row.values()])
             colour = colormaps["Paired"](methods.index(method) % 12)
-            bars[method] = axes.bar(
+            thresholds[method] = axes.threshold(
                 x, values.mean(axis=1), width, yerr=values.std(axis=1), color=colour, ecolor="grey"
             )
         axes.set(title=title, ylabel=measure, ylim=(0, 100))
         axes.set_xticks(range(len(settings)), [setting.replace(" ", "\n") for setting in settings])
-    figure.legend(list(bars.values()), list(bars), loc="outside right upper")
+    figure.legend(list(thresholds.values()), list(thresholds), loc="outside right upper")
     return figure
 
 
-def _pivot(results: Sequence[Result]) -> dict[str, Table]:
+def _pivot(results: Sequence[TableCell]) -> dict[str, Table]:
     pivoted: dict[str, Table] = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
     for result in results:
         pivoted[result.table][result.method][result.setting].append(result.measures)

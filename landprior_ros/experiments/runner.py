@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 from threadpoolctl import threadpool_limits
 
-from landprior_ros.experiments.report import Result, plot, tables
+from landprior_ros.experiments.report import TableCell, plot, tables
 from landprior_ros.fewshot.model import read_model
 from landprior_ros.files import staged
 from landprior_ros.io.labels.formats import read_dataset
@@ -48,7 +48,7 @@ class Setup:
 @dataclass(frozen=True)
 class Experiment:
     caption: str
-    job: Callable[..., Iterable[Result]]  # takes the setup, then one of `arguments`
+    job: Callable[..., Iterable[TableCell]]  # takes the setup, then one of `arguments`
     arguments: Sequence[tuple[str, ...]]  # the longest first
     plotted: str  # the measure
 
@@ -58,13 +58,14 @@ def run(
 ) -> str:
     """Write the experiment's tables and its plot, and return the tables."""
     setup.split("val")  # fail here, once, and not in every worker
-    work, done = partial(_run_job, name, experiment, setup), {}
+    work = partial(_run_job, name, experiment, setup)
+    done = {}
     jobs = outcomes(work, experiment.arguments, ray, workers)
     for arguments, outcome in progress(jobs, name, len(experiment.arguments)):
         if isinstance(outcome, Exception):
             raise outcome
         done[arguments] = json.loads(outcome)
-    results = [Result(*row) for arguments in experiment.arguments for row in done[arguments]]
+    results = [TableCell(*row) for arguments in experiment.arguments for row in done[arguments]]
     caption = f"{experiment.caption} Mean ± standard deviation over {setup.draws} draws."
     text = "\n\n".join([f"# {name}", caption, f"![]({name}.png)", tables(results)])
     with staged(setup.out / f"{name}.md") as draft:

@@ -11,21 +11,22 @@ from landprior_ros.experiments.runner import Setup
 from landprior_ros.fewshot.bank_graph import Scorer
 from landprior_ros.fewshot.bootstrap import learn_prior
 from landprior_ros.fewshot.calibration import calibrated
+from landprior_ros.fewshot.category_trainer import CategoryTrainer
 from landprior_ros.fewshot.examples import Bag, bags_among, draw, shots_of
-from landprior_ros.fewshot.lesson import Lesson
-from landprior_ros.fewshot.material import Material
 from landprior_ros.fewshot.model import Model, read_model
 from landprior_ros.fewshot.negatives import backgrounds_of
 from landprior_ros.fewshot.priors.prior import Prior
+from landprior_ros.fewshot.training_set import TrainingSet
 from landprior_ros.fewshot.weights import Weights, sharpened
 from landprior_ros.model.card import VIEWS, Category
-from landprior_ros.perception.candidates import Candidates
 from landprior_ros.perception.detector import objects_among
+from landprior_ros.perception.heads import Candidates
 from landprior_ros.samples import Sample
 from landprior_ros.synthetic.street import training_streets
 
 POOL_PER_VIEW = 20  # "all" examples
-BACKGROUNDS, SOURCE_BACKGROUNDS = 15, 45
+BACKGROUNDS = 15
+SOURCE_BACKGROUNDS = 45
 RENDERED_STREETS = 40
 CANDIDATES = 150  # of each detector in a frame
 SOURCE = "source alone"
@@ -43,7 +44,7 @@ def prior_from(setup: Setup, model: Model, source: str, names: Sequence[str] = (
 
     def learn() -> bytes:
         samples = setup.split("train") if source == "KITTI" else training_streets(RENDERED_STREETS)
-        material = Material(
+        training_set = TrainingSet(
             model,
             samples,
             [*names, "van"],
@@ -51,24 +52,24 @@ def prior_from(setup: Setup, model: Model, source: str, names: Sequence[str] = (
             backgrounds=SOURCE_BACKGROUNDS,
         )
         # Under a name that the model lacks, so that its own car is not taken as the mean.
-        return learn_prior(material, "source", shots_of(samples, *names)).to_bytes()
+        return learn_prior(training_set, "source", shots_of(samples, *names)).to_bytes()
 
     return Prior.from_bytes(
         setup.kept(f"{model.features.kind} {source} {len(names)}.npz", learn), source
     )
 
 
-class Classroom:
+class FewShotPool:
     """A pool of a target's examples, and images that each detector mines for itself."""
 
     def __init__(self, model: Model, train: Sequence[Sample], *names: str) -> None:
         rng = np.random.default_rng(0)
         # With mirroring, a missing view would not be missing.
-        self._material = Material(
+        self._training_set = TrainingSet(
             model, train, names, rng, mirror=False, backgrounds=BACKGROUNDS
         ).cached()
         self._pool = draw(shots_of(train, *names), POOL_PER_VIEW, rng)
-        self._bags = self._material.bags(self._pool)
+        self._bags = self._training_set.bags(self._pool)
 
     def draw(self, per_view: int | None, seed: int, views: Collection[str] = VIEWS) -> list[Bag]:
         shots = draw(self._pool, per_view, np.random.default_rng(seed))
@@ -77,18 +78,19 @@ class Classroom:
     def learn(self, bags: Sequence[Bag], method: str, prior: Prior, seed: int) -> Weights:
         if method == SOURCE:
             return replace(sharpened(prior.mean), calibration=np.array([0.5, 0]))
-        lesson = Lesson(self._material.model.features, bags, method, prior)
-        negatives = replace(self._material, rng=np.random.default_rng(seed)).mined(lesson)
+        trainer = CategoryTrainer(self._training_set.model.features, bags, method, prior)
+        negatives = replace(self._training_set, rng=np.random.default_rng(seed)).mined(trainer)
         if method == "auto":
-            lesson.choose_strength(negatives)
-        return calibrated(lesson.weights(), lesson.scores(negatives))
+            trainer.choose_strength(negatives)
+        return calibrated(trainer.weights(), trainer.scores(negatives))
 
 
-class Exam:
+class TestSet:
     """Whole frames to test on."""
 
     def __init__(self, model: Model, samples: Sequence[Sample]) -> None:
         self._features = model.features
+        self._card = model.card
         showings = [(sample, False) for sample in samples]
         self._frames = list(backgrounds_of(showings, model.features, model.card.max_pixels))
 
@@ -97,22 +99,20 @@ class Exam:
         scorer = Scorer(self._features, bank, most)
         return [scorer(frame.maps) for frame in self._frames]
 
-    def answers(
-        self,
-        candidates: Sequence[Candidates],
-        first: int,
-        categories: Sequence[Category],
-        threshold: float | None = 0,
-    ) -> Frames:
-        """The detections of the bank's categories from `first` on, as one model would give them."""
-        own = (
-            Candidates(*(part[first : first + len(categories)] for part in c)) for c in candidates
+    def detections(self, candidates: Sequence[Candidates], first: int, *names: str) -> Frames:
+        """Of the banks from `first` on, as a model of these categories would give them."""
+        categories = tuple(
+            Category(name=n, threshold=0, has_heading=True, has_size=False) for n in names
         )
-        found = (objects_among(c, categories, threshold) for c in own)
+        card = self._card.model_copy(update={"categories": categories})
+        thresholds = dict.fromkeys(names, 0.0)
+        rows = slice(first, first + len(names))
+        own = (Candidates(*(np.asarray(part)[rows] for part in frame)) for frame in candidates)
+        found = (objects_among(frame, card, thresholds) for frame in own)
         return list(zip((frame.labels for frame in self._frames), found, strict=True))
 
 
-def spread_over(
+def evenly_sampled(
     samples: Sequence[Sample], names: Sequence[str], difficulty: Difficulty, most: int
 ) -> list[Sample]:
     """Up to `most` samples, evenly spread over those that hold an object that counts."""
@@ -122,7 +122,3 @@ def spread_over(
         if telling
         else []
     )
-
-
-def called(name: str) -> Category:
-    return Category(name=name, has_heading=True, has_size=False)

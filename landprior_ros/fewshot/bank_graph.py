@@ -10,14 +10,14 @@ from landprior_ros.fewshot.weights import Weights
 from landprior_ros.model.builder import FLOAT, INT64, Builder, Signature, as_model
 from landprior_ros.model.card import VIEWS
 from landprior_ros.model.session import open_session
-from landprior_ros.perception.candidates import Candidates
+from landprior_ros.perception.heads import Candidates
 
 SCOPE = "bank"
 MAX_CANDIDATES = 500  # of each category
 OUTPUTS: Signature = dict(
     zip(
         Candidates._fields,
-        [(FLOAT, 2), (INT64, 2), (INT64, 2), (FLOAT, 3), (FLOAT, 3)],
+        [(FLOAT, 2), (INT64, 2), (INT64, 2), (FLOAT, 3), (FLOAT, 3), (FLOAT, 3)],
         strict=True,
     )
 )
@@ -27,10 +27,8 @@ def bank_graph(
     features: Features, bank: Sequence[Weights], most: int = MAX_CANDIDATES
 ) -> onnx.GraphProto:
     g = Builder(SCOPE)
-    templates, widths = (
-        np.concatenate([w.templates for w in bank]),
-        np.concatenate([w.widths for w in bank]),
-    )
+    templates = np.concatenate([w.templates for w in bank])
+    widths = np.concatenate([w.widths for w in bank])
     logits = g.Reshape(features.score(g, templates, widths), [len(bank), len(VIEWS), -1])
 
     # An object is there if it is there in any view, so the views' odds add up.
@@ -41,13 +39,14 @@ def bank_graph(
     g.Identity(best, name="position")
     g.Gather(ANCHORS, best, name="anchor")
     at_best = g.GatherElements(logits, g.Expand(g.Unsqueeze(best, [1]), [1, len(VIEWS), 1]), axis=2)
+    g.Transpose(at_best, perm=[0, 2, 1], name="view_logits")
     view = g.ArgMax(at_best, axis=1, keepdims=0, name="view")
 
     # The heads are evaluated only at the candidates.
     first_view = len(VIEWS) * np.arange(len(bank))[:, None]
     heads = g.Gather(np.concatenate([w.head_biases for w in bank]), g.Add(view, first_view))
-    if inputs := features.head_inputs_in(g, best):
-        heads = g.Add(heads, g.MatMul(inputs, np.stack([w.heads for w in bank])))
+    if slopes := features.apply_heads(g, best, np.stack([w.heads for w in bank])):
+        heads = g.Add(heads, slopes)
     g.Identity(heads, name="heads")
     return g.graph(features.signature, OUTPUTS)
 

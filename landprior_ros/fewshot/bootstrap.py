@@ -6,29 +6,32 @@ from dataclasses import replace
 import numpy as np
 
 from landprior_ros.arrays import Array
+from landprior_ros.fewshot.category_trainer import CategoryTrainer
 from landprior_ros.fewshot.examples import Shot, bags_among, draw
-from landprior_ros.fewshot.lesson import Lesson
-from landprior_ros.fewshot.material import Material
 from landprior_ros.fewshot.negatives import Negatives
 from landprior_ros.fewshot.priors.prior import Prior
 from landprior_ros.fewshot.priors.shape import ellipsoid
 from landprior_ros.fewshot.regulariser import Regulariser
+from landprior_ros.fewshot.training_set import TrainingSet
 from landprior_ros.fewshot.weights import Weights, rescaled
 from landprior_ros.progress import progress
 
-SOURCES, PER_VIEW = 5, 15  # the paper's
+# The paper's.
+SOURCES = 5
+PER_VIEW = 15
 POOL_PER_VIEW = 45  # that the sources draw from
 
 
 def learn_prior(
-    material: Material, name: str, shots: Sequence[Shot], mesh: Array | None = None
+    training_set: TrainingSet, name: str, shots: Sequence[Shot], mesh: Array | None = None
 ) -> Prior:
     """Its mean is the model's own category of that name, or else a model of the whole pool."""
-    model, rng = material.model, material.rng
+    model = training_set.model
+    rng = training_set.rng
     pool = draw(shots, POOL_PER_VIEW, rng)
-    bags = material.bags(pool)
-    whole = Lesson(model.features, bags, "none", None)
-    negatives = material.mined(whole)
+    bags = training_set.bags(pool)
+    whole = CategoryTrainer(model.features, bags, "none", None)
+    negatives = training_set.mined(whole)
 
     sources = []
     for _ in progress(range(SOURCES), "source models"):
@@ -42,16 +45,16 @@ def learn_prior(
     return Prior(name.lower(), model.fingerprint, tuple(sources), mean, shape)
 
 
-def _on_svm_scale(weights: Weights, lesson: Lesson, negatives: Negatives) -> Weights:
+def _on_svm_scale(weights: Weights, trainer: CategoryTrainer, negatives: Negatives) -> Weights:
     """Logits scaled and shifted so that examples and hard negatives score as under the SVM."""
-    svm = replace(lesson.svm, widths=weights.widths)
+    svm = replace(trainer.svm, widths=weights.widths)
 
     def landmarks(templates: Array) -> Array:
-        windows, view = svm.choose(lesson.bags, templates)
+        windows, view = svm.choose(trainer.bags, templates)
         hardest = np.sort(negatives.scores(templates).max(axis=1))[-len(windows) :]
         return np.array([np.median(hardest), np.median((windows * templates[view]).sum(axis=1))])
 
-    scale, shift = np.polyfit(landmarks(weights.templates), landmarks(lesson.templates), 1)
+    scale, shift = np.polyfit(landmarks(weights.templates), landmarks(trainer.templates), 1)
     return replace(
         weights, templates=rescaled(weights.templates, scale, shift), calibration=np.array([1.0, 0])
     )

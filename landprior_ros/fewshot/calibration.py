@@ -4,14 +4,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit, logsumexp
 
 from landprior_ros.arrays import Array
-from landprior_ros.evaluation.ranking import average_precision, best_threshold
+from landprior_ros.evaluation.calibration import best_threshold, platt
+from landprior_ros.evaluation.ranking import average_precision
 from landprior_ros.fewshot.weights import SHARPNESS, Weights, sharpened
 
-SLOPES = (0.1, 10.0)  # a flatter calibration would no longer tell a box's best candidates apart
 THRESHOLDS = (0.2, 0.7)  # a few examples cannot justify one outside these
 
 
@@ -25,7 +24,8 @@ class Scores(NamedTuple):
     def ranked(self) -> tuple[Array, Array, Array]:
         """Best first: the pooled scores, and how much each counts as a hit and as a detection."""
         pooled = logsumexp(SHARPNESS * np.r_[self.of_examples, self.of_negatives], axis=1)
-        order, none = np.argsort(-pooled), np.zeros(len(self.of_negatives))
+        order = np.argsort(-pooled)
+        none = np.zeros(len(self.of_negatives))
         return pooled[order], np.r_[self.weight, none][order], np.r_[self.weight, none + 1][order]
 
     def average_precision(self) -> float:
@@ -34,17 +34,9 @@ class Scores(NamedTuple):
 
 
 def calibrated(weights: Weights, scores: Scores) -> Weights:
-    """Platt's logistic fit, with his softened targets against overconfidence."""
     pooled, hits, counts = scores.ranked()
-    target = np.where(hits > 0, 1 - 1 / (hits.sum() + 2), 1 / (len(scores.of_negatives) + 2))
-    middle = float(np.median(pooled))
-
-    def loss(parameters: Array) -> float:
-        logits = parameters[0] * (pooled - middle) + parameters[1]
-        return float(counts @ (np.logaddexp(0, logits) - target * logits))
-
-    slope, shift = minimize(loss, [1.0, -3.0], bounds=[SLOPES, (-100, 100)]).x
-    return replace(sharpened(weights), calibration=np.array([slope, shift - slope * middle]))
+    line = platt(pooled, hits > 0, counts)
+    return replace(sharpened(weights), calibration=np.array(line))
 
 
 def threshold_for(weights: Weights, scores: Scores) -> float:

@@ -36,7 +36,8 @@ def fit_heads(
     """Input × output weights and view × output biases. `views` and `folds` have one entry a bag."""
     lengths = [len(bag.patches) for bag in bags]
     inputs = np.concatenate([features.head_inputs(bag.patches) for bag in bags])
-    example, count = np.repeat([bag.example for bag in bags], lengths), inputs.shape[1]
+    example = np.repeat([bag.example for bag in bags], lengths)
+    count = inputs.shape[1]
     one_hot = np.eye(len(VIEWS))[np.repeat(views, lengths)]
     design = np.c_[inputs, one_hot, np.ones(len(inputs))]
     rows = _Rows(design, 1 / np.bincount(example)[example], np.repeat(folds, lengths))

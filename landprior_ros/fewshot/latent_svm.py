@@ -41,7 +41,8 @@ class LatentSvm:
 
     def choose(self, bags: Sequence[Bag], templates: Array, any_view: bool = False) -> Choice:
         """The best scoring window of each bag; a tie goes to the best placed."""
-        windows, views = [], []
+        windows = []
+        views = []
         for bag in bags:
             allowed = range(len(VIEWS)) if any_view or bag.view == LATENT else [bag.view]
             seen = [
@@ -66,7 +67,8 @@ class LatentSvm:
     def _problem(
         self, bags: Sequence[Bag], choice: Choice, negatives: Negatives, regulariser: Regulariser
     ) -> Problem:
-        count, views = len(bags), len(VIEWS)
+        count = len(bags)
+        views = len(VIEWS)
         _, example, showings = np.unique(
             [b.example for b in bags], return_inverse=True, return_counts=True
         )
@@ -76,7 +78,8 @@ class LatentSvm:
 
         # A labelled view must lead the others too, unless they need windows of their own.
         ranked = np.flatnonzero([self.features.rigid and bag.view != LATENT for bag in bags])
-        bag, turn = np.repeat(ranked, views - 1), np.tile(np.arange(1, views), len(ranked))
+        bag = np.repeat(ranked, views - 1)
+        turn = np.tile(np.arange(1, views), len(ranked))
         other = bag * views + (choice.view[bag] + turn) % views
 
         def scores(columns: Array, factor: Array | float = 1.0) -> sparse.csr_matrix:
@@ -112,6 +115,6 @@ def _ceilings(negatives: Negatives, regulariser: Regulariser) -> Array:
     """
     ceilings = np.full(negatives.applies.shape, -1.0)
     if isinstance(regulariser.mean, np.ndarray):
-        by_mean = negatives.windows[negatives.rival] @ regulariser.mean.T
-        ceilings[negatives.rival] = np.clip(by_mean, -1, LOOK_ALIKE)
+        by_mean = negatives.windows[negatives.confuser] @ regulariser.mean.T
+        ceilings[negatives.confuser] = np.clip(by_mean, -1, LOOK_ALIKE)
     return ceilings

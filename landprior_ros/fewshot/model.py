@@ -6,31 +6,34 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import onnx
-from onnx import helper
 
 from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
-from landprior_ros.fewshot.bank_graph import SCOPE, bank_graph
+from landprior_ros.fewshot.bank_graph import bank_graph
 from landprior_ros.fewshot.features.cnn import Cnn
 from landprior_ros.fewshot.features.hog import ROOT_MARGINS, Hog
 from landprior_ros.fewshot.features.hog_parts import PART_MARGINS, HogParts
 from landprior_ros.fewshot.features.hog_pyramid import hog_pyramid
-from landprior_ros.fewshot.features.interface import IMAGE, Features
+from landprior_ros.fewshot.features.interface import ANCHORS, Features
+from landprior_ros.fewshot.features.pyramid import Pyramid
 from landprior_ros.fewshot.priors.prior import Prior
 from landprior_ros.fewshot.weights import Weights
 from landprior_ros.files import read_bytes, staged
 from landprior_ros.model import archive
-from landprior_ros.model.builder import as_model, chain, ends
+from landprior_ros.model.builder import FLOAT, as_model, beside, chain, ends
 from landprior_ros.model.card import (
+    ANY_OBJECT,
     DEFAULT_MAX_PIXELS,
     METADATA_KEY,
     Category,
     DetectorCard,
 )
 from landprior_ros.model.session import MAX_MODEL_BYTES, find_model, open_bytes
+from landprior_ros.model.stages import FIRST_STAGE, needed_for, parse_model, stages
 from landprior_ros.perception.names import canonical
 
-BANK_KEY, PRIOR_KEY = f"{METADATA_KEY}.bank", f"{METADATA_KEY}.prior"
+BANK_KEY = f"{METADATA_KEY}.bank"
+PRIOR_KEY = f"{METADATA_KEY}.prior"
 UNTAUGHT = ("hog", "hog_parts")  # extractors that need no training, as models with no category
 MAX_CATEGORIES = 200
 
@@ -39,8 +42,10 @@ MAX_CATEGORIES = 200
 class Model:
     features: Features
     card: DetectorCard
-    bank: tuple[Weights, ...] = ()  # in the order of the card's categories
+    bank: tuple[Weights, ...] = ()  # in the order of the card's banks
     prior: Prior | None = None
+    any_object: Weights | None = None  # templates that propose things of every kind
+    later_stages: tuple[onnx.GraphProto, ...] = ()  # which teaching leaves alone
 
     @property
     def fingerprint(self) -> str:
@@ -52,21 +57,18 @@ class Model:
         return digest.hexdigest()
 
     def weights_of(self, name: str) -> Weights | None:
-        owners = zip(self.card.names, self.bank, strict=True)
-        return next((weights for own, weights in owners if canonical(own) == canonical(name)), None)
+        banks = (c.bank for c in self.card.categories if canonical(c.name) == canonical(name))
+        return next((self.bank[self.card.banks.index(bank)] for bank in banks), None)
 
     def with_category(self, category: Category, weights: Weights) -> "Model":
         """A category of the same name, in any case, is replaced with all that it owned."""
-        entries = {
-            canonical(c.name): (c, w) for c, w in zip(self.card.categories, self.bank, strict=True)
-        }
-        entries[canonical(category.name)] = category, weights
-        if len(entries) > MAX_CATEGORIES:
+        categories = {canonical(own.name): own for own in self.card.categories}
+        categories[canonical(category.name)] = category
+        if len(categories) > MAX_CATEGORIES:
             raise InputError(f"a model holds at most {MAX_CATEGORIES} categories")
-        categories, bank = zip(*entries.values(), strict=True)
-        return replace(
-            self, card=self.card.model_copy(update={"categories": categories}), bank=bank
-        )
+        banks = dict(zip(self.card.banks, self.bank, strict=True)) | {category.bank: weights}
+        card = self.card.model_copy(update={"categories": tuple(categories.values())})
+        return replace(self, card=card, bank=tuple(banks[name] for name in card.banks))
 
     def with_prior(self, prior: Prior, origin: str = "the prior") -> "Model":
         if prior.fingerprint != self.fingerprint:
@@ -78,7 +80,8 @@ class Model:
 
     def crediting(self, data: str) -> "Model":
         """With `data` added to what the card says that it learned from."""
-        credit, known = f"Taught from {data}.", self.card.training_data
+        credit = f"Taught from {data}."
+        known = self.card.training_data
         update = {"training_data": known if credit in known else f"{known} {credit}".strip()}
         return replace(self, card=self.card.model_copy(update=update))
 
@@ -90,10 +93,12 @@ class Model:
         weights = {
             k: v for index, w in enumerate(self.bank) for k, v in w.arrays(str(index)).items()
         }
+        weights |= self.any_object.arrays(ANY_OBJECT) if self.any_object else {}
         packed = {BANK_KEY: archive.pack(arrays | weights)}
         packed |= {PRIOR_KEY: self.prior.to_bytes()} if self.prior else {}
         metadata = {key: base64.b64encode(data).decode() for key, data in packed.items()}
         graph = chain(self.features.extractor, bank_graph(self.features, self.bank))
+        graph = beside(graph, *self.later_stages)
         return as_model(graph, {METADATA_KEY: self.card.model_dump_json(), **metadata})
 
     def save(self, path: Path) -> None:
@@ -110,40 +115,36 @@ def read_model(name: str | Path, threads: int | None = None) -> Model:
 
     path = find_model(name)
     data = read_bytes(path, MAX_MODEL_BYTES)
-    card, stored = (
-        open_bytes(data, str(path), 1, "cpu").card_as(DetectorCard),
-        onnx.load_from_string(data),
-    )
+    card = open_bytes(data, str(path), 1, "cpu").card_as(DetectorCard)
+    stored = parse_model(data, str(path))
     packed = {entry.key: entry.value for entry in stored.metadata_props}
     with archive.unpacked(
         _decoded(packed, BANK_KEY), f"{path}: its stored templates are damaged"
     ) as arrays:
-        bank = tuple(
-            Weights.from_arrays(arrays, str(index)) for index in range(len(card.categories))
+        bank = tuple(Weights.from_arrays(arrays, str(index)) for index in range(len(card.banks)))
+        any_object = (
+            Weights.from_arrays(arrays, ANY_OBJECT) if f"{ANY_OBJECT}.heads" in arrays else None
         )
-        extractor = _extractor(stored.graph, arrays["maps"].tolist())
+        maps = arrays["maps"].tolist()
+        extractor = needed_for(
+            stored.graph, ends({name: (FLOAT, 2 if name == ANCHORS else 4) for name in maps})
+        )
         stored_features = _features(card, extractor, arrays, threads)
     prior = (
         Prior.from_bytes(_decoded(packed, PRIOR_KEY), str(path)) if PRIOR_KEY in packed else None
     )
-    return Model(stored_features, card, bank, prior)
+    later = tuple(stage.graph for name, stage in stages(stored).items() if name != FIRST_STAGE)
+    return Model(stored_features, card, bank, prior, any_object, later)
 
 
 def _features(
     card: DetectorCard, extractor: onnx.GraphProto, arrays: dict[str, Array], threads: int | None
 ) -> Features:
-    if card.features == "cnn":
-        return Cnn(extractor, tuple(arrays["channels"].tolist()), threads)
+    if card.features in ("cnn", "pyramid"):
+        return (Cnn if card.features == "cnn" else Pyramid)(
+            extractor, tuple(arrays["channels"].tolist()), threads
+        )
     return (HogParts if card.features == "hog_parts" else Hog)(extractor, threads)
-
-
-def _extractor(graph: onnx.GraphProto, maps: list[str]) -> onnx.GraphProto:
-    nodes, constants = (
-        [item for item in items if not item.name.startswith(f"{SCOPE}/")]
-        for items in (graph.node, graph.initializer)
-    )
-    outputs = [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in maps]
-    return helper.make_graph(nodes, "extractor", ends(IMAGE), outputs, constants)
 
 
 def _decoded(metadata: dict[str, str], key: str) -> bytes:

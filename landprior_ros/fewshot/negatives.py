@@ -13,7 +13,7 @@ from landprior_ros.fewshot.weights import Weights, sharpened
 from landprior_ros.model.card import VIEWS
 from landprior_ros.perception import boxes
 from landprior_ros.perception.image_plane import flipped
-from landprior_ros.perception.suppression import local_maxima
+from landprior_ros.perception.suppression import nms
 from landprior_ros.samples import DONT_CARE, Labels, Sample
 
 EVERY_VIEW = -1
@@ -31,7 +31,7 @@ class Negatives:
     windows: Array
     view: Array  # the one view that a window with parts is placed for, or EVERY_VIEW
     scene: Array
-    rival: Array  # whether it is a labelled object of another category
+    confuser: Array  # whether it is a labelled object of another category
 
     def __len__(self) -> int:
         return len(self.view)
@@ -73,18 +73,21 @@ def mine(
     most: int,
 ) -> Negatives:
     """Each detector's `most` best false detections in each image. Those of `own` are not false."""
-    scorer, parts = Scorer(features, [sharpened(weights) for weights in bank]), []
+    scorer = Scorer(features, [sharpened(weights) for weights in bank])
+    parts = []
     for background in backgrounds:
-        candidates, labels = scorer(background.maps), background.labels
+        candidates = scorer(background.maps)
+        labels = background.labels
         for index, weights in enumerate(bank):
             found = candidates.detections(index, "")
             on_own = boxes.iou(found.xyxy, labels.xyxy[labels.named(*own)])
             unknown = boxes.coverage(found.xyxy, labels.xyxy[labels.named(DONT_CARE)])
             false = np.flatnonzero(np.c_[on_own, unknown].max(axis=1, initial=0) <= MAX_OVERLAP)
-            rows = false[local_maxima(found.xyxy[false], found.score[false])][:most]
-            rival = boxes.iou(found.xyxy[rows], labels.xyxy).max(axis=1, initial=0) > 0.5
-            positions, views = candidates.position[index, rows], candidates.view[index, rows]
-            parts.append(_cut(features, weights, background, positions, views, rival))
+            rows = false[nms(found.xyxy[false], found.score[false])][:most]
+            confuser = boxes.iou(found.xyxy[rows], labels.xyxy).max(axis=1, initial=0) > 0.5
+            positions = candidates.position[index, rows]
+            views = candidates.view[index, rows]
+            parts.append(_cut(features, weights, background, positions, views, confuser))
     return Negatives.concatenate(parts)
 
 
@@ -99,7 +102,8 @@ def at_random(
     """Up to `count` windows of each image, for a first detector to mine with."""
     parts = []
     for background in backgrounds:
-        anchors, labels = background.maps[ANCHORS], background.labels
+        anchors = background.maps[ANCHORS]
+        labels = background.labels
         positions = rng.permutation(len(anchors))[:count]
         on_own = boxes.contain(labels.xyxy[labels.named(DONT_CARE, *own)], anchors[positions, :2])
         positions = positions[~on_own.any(axis=0)]
@@ -116,18 +120,16 @@ def _cut(
     background: Background,
     positions: Array,
     views: Array,
-    rival: Array,
+    confuser: Array,
 ) -> Negatives:
-    patches, scene = (
-        features.patches(background.maps, positions),
-        np.full(len(views), background.scene),
-    )
+    patches = features.patches(background.maps, positions)
+    scene = np.full(len(views), background.scene)
     if features.rigid:
-        return Negatives(patches, np.full(len(views), EVERY_VIEW), scene, rival)
+        return Negatives(patches, np.full(len(views), EVERY_VIEW), scene, confuser)
     windows = np.empty((len(views), features.length), np.float32)
     for view in np.unique(views):
         rows = views == view
         windows[rows] = features.windows(
             patches[rows], weights.templates[view], weights.widths[view]
         )
-    return Negatives(windows, views, scene, rival)
+    return Negatives(windows, views, scene, confuser)

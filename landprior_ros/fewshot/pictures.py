@@ -23,8 +23,9 @@ FRONT_LEFT = VIEWS.index("front-left")
 
 def template_picture(model: Model) -> Figure:
     """A row for each category, and another for its parts; a column for each view."""
-    features, rows = model.features, []
-    for name, weights in list(zip(model.card.names, model.bank, strict=True))[
+    features = model.features
+    rows = []
+    for name, weights in list(zip(model.card.banks, model.bank, strict=True))[
         :MAX_CATEGORIES_DRAWN
     ]:
         roots = features.roots(weights.templates)
@@ -127,6 +128,7 @@ def _at_rest(filters: Array, edges: Array, features: Features) -> Array:
     rows, columns, channels = features.grid
     cells = np.zeros((2 * rows, 2 * columns, channels))
     for lower, right in np.ndindex(2, 2):
-        top, left = lower * SIDE, edges[right] + REACH
+        top = lower * SIDE
+        left = edges[right] + REACH
         cells[top : top + SIDE, left : left + SIDE] += filters[lower, right]
     return cells

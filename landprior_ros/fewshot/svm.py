@@ -14,7 +14,8 @@ from scipy.sparse.linalg import LinearOperator, cg
 from landprior_ros.arrays import Array
 from landprior_ros.fewshot.regulariser import Operator, Regulariser
 
-MAX_NEWTON_STEPS, MAX_CG_STEPS = 100, 200
+MAX_NEWTON_STEPS = 100
+MAX_CG_STEPS = 200
 CG_TOLERANCE = 0.2  # far from the optimum a rough direction is as good as an exact one
 
 
@@ -39,26 +40,31 @@ def solve(
     problem: Problem, regulariser: Regulariser, start: Array, tolerance: float = 3e-3
 ) -> Array:
     """Stops when a step lowers the objective by less than `tolerance` of it."""
-    mask, costs, k = problem.mask, problem.costs, regulariser.k
+    mask = problem.mask
+    costs = problem.costs
+    k = regulariser.k
     w = (start * mask).astype(problem.windows.dtype)
     slack = problem.wanted - problem.margins_at(w)
     for _ in range(MAX_NEWTON_STEPS):
         offset = w - regulariser.mean * mask
-        pull, violated = k(offset), np.flatnonzero(slack > 0)
+        pull = k(offset)
+        violated = np.flatnonzero(slack > 0)
         windows, margins = _restricted(problem, violated)
         loss_gradient = margins.T @ (-2 * costs[violated] * slack[violated])
         gradient = mask * (pull + _back(loss_gradient, windows, len(w)))
         curvature = margins.T @ sparse.diags(2 * costs[violated]) @ margins
         step = _newton_step(gradient.astype(w.dtype), windows, curvature, k, mask)
 
-        descent, change = -float(np.vdot(gradient, step)), problem.margins_at(step)
+        descent = -float(np.vdot(gradient, step))
+        change = problem.margins_at(step)
         if descent <= 0:
             break
         length = _step_length(
             float(np.vdot(step, pull)), float(np.vdot(step, k(step))), slack, change, costs
         )
         objective = np.vdot(offset, pull) / 2 + costs[violated] @ slack[violated] ** 2
-        w, slack = w + length * step, slack - length * change
+        w = w + length * step
+        slack = slack - length * change
         if descent < tolerance * objective:
             break
     return w
@@ -66,7 +72,8 @@ def solve(
 
 def _restricted(problem: Problem, violated: Array) -> tuple[Array, sparse.csr_matrix]:
     """Only violated margins have curvature, and they touch few windows."""
-    margins, views = problem.margins[violated], len(problem.mask)
+    margins = problem.margins[violated]
+    views = len(problem.mask)
     used, window = np.unique(margins.indices // views, return_inverse=True)
     parts = margins.data, window * views + margins.indices % views, margins.indptr
     return problem.windows[used], sparse.csr_matrix(parts, (len(violated), len(used) * views))

@@ -7,8 +7,13 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-OPSET, IR_VERSION = 18, 8  # ONNX Runtime 1.14 and later
-FLOAT, INT64, UINT8 = onnx.TensorProto.FLOAT, onnx.TensorProto.INT64, onnx.TensorProto.UINT8
+# ONNX Runtime 1.14 and later.
+OPSET = 18
+IR_VERSION = 8
+FLOAT = onnx.TensorProto.FLOAT
+INT64 = onnx.TensorProto.INT64
+UINT8 = onnx.TensorProto.UINT8
+NEAREST = {"nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}  # for Resize
 END = 2**62  # of a slice
 
 Tensor = str  # a tensor is known by its name
@@ -37,9 +42,9 @@ class Builder:
         array = np.asarray(value)
         return self.exactly(array.astype(np.float32 if array.dtype.kind == "f" else np.int64))
 
-    def exactly(self, value: Any) -> Tensor:
+    def exactly(self, value: Any, name: str = "") -> Tensor:
         """A constant of the value's own type."""
-        name = f"{self._scope}/constant{len(self._constants)}"
+        name = f"{self._scope}/{name or f'constant{len(self._constants)}'}"
         self._constants.append(numpy_helper.from_array(np.asarray(value), name))
         return name
 
@@ -70,13 +75,14 @@ def chain(*graphs: onnx.GraphProto) -> onnx.GraphProto:
     return helper.make_graph(nodes, "landprior", graphs[0].input, graphs[-1].output, constants)
 
 
-def rebuilt(
-    graph: onnx.GraphProto, nodes: Sequence[onnx.NodeProto], added: onnx.GraphProto
-) -> onnx.GraphProto:
-    """The graph with these nodes, and with the constants of either graph that they read."""
-    read = {name for node in nodes for name in node.input}
-    constants = [t for t in (*graph.initializer, *added.initializer) if t.name in read]
-    return helper.make_graph(nodes, graph.name, graph.input, graph.output, constants)
+def beside(*graphs: onnx.GraphProto) -> onnx.GraphProto:
+    """One graph of several that share nothing."""
+    joined = chain(*graphs)
+    for graph in graphs[1:]:
+        joined.input.extend(graph.input)
+    del joined.output[:]
+    joined.output.extend(value for graph in graphs for value in graph.output)
+    return joined
 
 
 def as_model(graph: onnx.GraphProto, metadata: Mapping[str, str] | None = None) -> bytes:

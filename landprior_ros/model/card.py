@@ -6,17 +6,21 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
 from landprior_ros.errors import InputError
-from landprior_ros.schema import parse_json
+from landprior_ros.model.migrations import migrated
+from landprior_ros.model.uncertainty import ErrorModel
+from landprior_ros.schema import parse_json, validate
 
-FORMAT_VERSION = 1
+FORMAT_VERSIONS = {"detector": 2, "landmarks": 1}
 METADATA_KEY = "landprior"
 DEFAULT_MAX_PIXELS = 1280 * 512
+ANY_OBJECT = "any object"  # the dense templates that propose things of every kind
 MAX_STEPS = 3  # of a chain
 # Named for the side that the camera sees. View i is centred on alpha = i·45°.
 VIEWS = ("right", "front-right", "front", "front-left", "left", "rear-left", "rear", "rear-right")
 
-FeatureKind = Literal["cnn", "hog", "hog_parts"]
+FeatureKind = Literal["pyramid", "cnn", "hog", "hog_parts"]
 Unit = Literal["height", "longer_side"]
+Share = Annotated[float, Field(ge=0, le=1)]
 Side = Annotated[int, Field(ge=64, le=2048, multiple_of=32)]
 
 
@@ -25,15 +29,22 @@ class Category(BaseModel):
 
     name: str = Field(min_length=1)
     threshold: float = Field(0.5, ge=0, le=1)
+    group: str = ""  # whose dense templates propose it, if it has none of its own
+    on_request: bool = False  # it is reported only when it is asked for
     has_heading: bool  # false if its labels gave none; then none is published
     has_size: bool  # likewise for its size and distance in metres
     prior: str | None = None  # that it was taught under; none if it was trained with the extractor
     examples: tuple[int, ...] = ()  # that it was taught from, in each view
     scores: dict[str, float] = {}  # measured; each name says what, and on which data
 
+    @property
+    def bank(self) -> str:
+        return self.group or self.name
+
     def describe(self) -> str:
         gives = ["box"] + ["heading"] * self.has_heading + ["size"] * self.has_size
-        lines = [f"{self.name}: threshold {self.threshold:g}; gives {', '.join(gives)}"]
+        title = f"{self.name}, on request" if self.on_request else self.name
+        lines = [f"{title}: threshold {self.threshold:g}; gives {', '.join(gives)}"]
         if self.prior and self.has_heading:
             shown = [
                 f"{view} {count}"
@@ -51,9 +62,7 @@ class Category(BaseModel):
         return "\n  ".join([*lines, *(f"{name}: {score:g}" for name, score in self.scores.items())])
 
 
-class Kind(BaseModel):
-    """A category of landmark."""
-
+class LandmarkCategory(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     name: str = Field(min_length=1)
@@ -72,15 +81,13 @@ class Card(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    format_version: int = FORMAT_VERSION
+    format_version: int
     kind: str
-    categories: tuple[Category, ...] | tuple[Kind, ...] = ()
+    categories: tuple[Category, ...] | tuple[LandmarkCategory, ...] = ()
     max_pixels: int = Field(gt=0)  # larger images are shrunk to this before the graph sees them
     training_data: str = ""
     licence: str = "not stated"
-    set_aside: tuple[
-        str, ...
-    ] = ()  # the samples that it did not train on, if its data had no split
+    set_aside: tuple[str, ...] = ()  # the samples not trained on, if its data had no split
 
     @property
     def names(self) -> list[str]:
@@ -96,11 +103,69 @@ class Card(BaseModel):
         return "\n".join([title, *(category.describe() for category in self.categories), *credit])
 
 
+class Suppression(BaseModel):
+    """How candidates become objects. Overlaps are IoU."""
+
+    model_config = ConfigDict(frozen=True)
+
+    overlap: Share = 0.5  # above which the weaker of two boxes of one bank goes
+    cross_class_overlap: Share = 0.5  # likewise for two categories
+    voter_score: Share = 0.5  # a candidate is averaged in if it has this share of the best score,
+    voter_margin: Share = 0.1  # and this much more overlap than would suppress it
+
+
+class CropStage(BaseModel):
+    """The per-object stage, and how its answers are joined with the dense stage's."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    categories: tuple[str, ...] = Field(min_length=1)  # in the order of its outputs
+    banks: tuple[str, ...]  # the dense bank that each of them was trained behind
+    side: Side = 96  # pixels of a crop
+    margin: Share = 0.15  # of a box's size, on each side
+    proposals: int = Field(64, ge=1, le=1000)  # at most, from each bank
+    # The dense stage's shares of the logarithm of the score, of the box, and of what is metric.
+    dense_score: float = Field(0.5, gt=0, le=1)
+    dense_box: Share = 0.4
+    dense_metres: Share = 0.0
+    view_weights: tuple[float, float] = (0.7, 0.5)  # of the crop's and the dense stage's logits
+    # The slope and shift that calibrate the logit of a heading's confidence; and on a given box.
+    confidence: tuple[float, float] = (1, 0)
+    confidence_alone: tuple[float, float] = (1, 0)
+    unknown_below: Share = 0.1  # a given box that scores less gets no name
+
+
+class CloseUps(BaseModel):
+    """A pass over a small copy of the image, for a CNN that has no pyramid."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    largest: PositiveFloat  # pixels of height that the first pass can see
+    smallest: PositiveFloat  # that this one is asked for
+    side: PositiveFloat  # the copy's shorter side,
+    scale: Share  # and its greatest scale
+    power: PositiveFloat  # that its scores are raised to
+    part: Share  # a box that lies in a close-up by this share is a part of it
+    # An image this wide for its height skips the pass, unless a candidate of this score
+    # fills this share of its height.
+    strip: tuple[PositiveFloat, Share, Share]
+
+
 class DetectorCard(Card):
+    format_version: int = FORMAT_VERSIONS["detector"]
     kind: Literal["detector"] = "detector"
     features: FeatureKind
     categories: tuple[Category, ...] = ()
     views: tuple[str, ...] = VIEWS
+    suppression: Suppression = Suppression()
+    crops: CropStage | None = None
+    close_ups: CloseUps | None = None
+    errors: ErrorModel = ErrorModel()
+
+    @property
+    def banks(self) -> list[str]:
+        """The dense stage's sets of templates, in the order of its outputs."""
+        return list(dict.fromkeys(category.bank for category in self.categories))
 
     @property
     def title(self) -> str:
@@ -110,8 +175,9 @@ class DetectorCard(Card):
 class LandmarkCard(Card):
     """The settings are those of the recipe that it was trained from."""
 
+    format_version: int = FORMAT_VERSIONS["landmarks"]
     kind: Literal["landmarks"] = "landmarks"
-    categories: tuple[Kind, ...] = Field(min_length=1)
+    categories: tuple[LandmarkCategory, ...] = Field(min_length=1)
     within: tuple[str, ...] = ()
     crop: tuple[Side, Side]  # what a box is scaled to
     min_height: float = Field(1, ge=1)
@@ -127,25 +193,23 @@ class LandmarkCard(Card):
 
 
 class _Versioned(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
     format_version: int
     kind: str = "detector"
 
 
 def card_from(metadata: Mapping[str, str], origin: str) -> Card:
+    """In this release's format, whichever it was stored in."""
     if METADATA_KEY not in metadata:
         raise InputError(f"{origin}: an ONNX file, but not a landprior model: it has no model card")
-    text, place = metadata[METADATA_KEY], f"{origin}: damaged model card"
-    head = parse_json(_Versioned, text, place)
-    if (version := head.format_version) > FORMAT_VERSION:
+    place = f"{origin}: damaged model card"
+    stored = parse_json(_Versioned, metadata[METADATA_KEY], place)
+    newest = FORMAT_VERSIONS.get(stored.kind, 0)
+    if stored.format_version > newest:
         raise InputError(
-            f"{origin}: model format {version} is newer than this release's {FORMAT_VERSION}; "
-            "upgrade landprior_ros"
+            f"{origin}: {stored.kind[:40]} format {stored.format_version} is newer than this "
+            "release; upgrade landprior_ros"
         )
-    schema: type[Card] = LandmarkCard if head.kind == "landmarks" else DetectorCard
-    return parse_json(schema, text, place)
-
-
-def check_threshold(threshold: float | None) -> float | None:
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise InputError(f"threshold is {threshold}; give a score from 0 to 1")
-    return threshold
+    schema: type[Card] = LandmarkCard if stored.kind == "landmarks" else DetectorCard
+    return validate(schema, migrated(stored.model_dump()), place)

@@ -12,7 +12,9 @@ from landprior_ros.arrays import Array
 from landprior_ros.cores import usable_cores
 from landprior_ros.errors import InputError, missing_extra
 from landprior_ros.files import read_bytes
-from landprior_ros.model.card import Card, card_from
+from landprior_ros.model.card import Card, DetectorCard, card_from
+from landprior_ros.model.float_twin import float_twin
+from landprior_ros.model.stages import FIRST_STAGE, parse_model, stage_of, stages
 
 try:
     import onnxruntime
@@ -39,11 +41,11 @@ Wanted = TypeVar("Wanted", bound=Card)
 class OpenModel:
     origin: str  # for messages
     card: Card
-    session: Session
+    sessions: dict[str, Session]  # one for each stage
 
     @property
     def provider(self) -> str:
-        return self.session.get_providers()[0]
+        return self.sessions[FIRST_STAGE].get_providers()[0]
 
     def card_as(self, kind: type[Wanted]) -> Wanted:
         if not isinstance(self.card, kind):
@@ -55,13 +57,22 @@ class OpenModel:
 
     def run(self, outputs: Sequence[str], **inputs: Array) -> list[Array]:
         try:
-            results = self.session.run(outputs, inputs)
+            results = self.sessions[stage_of(outputs[0])].run(outputs, inputs)
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise InputError(f"{self.origin}: the model cannot run: {_gist(error)}") from error
-        whole = results[0].shape[-2] == len(self.card.categories)
-        if not (whole and all(np.isfinite(result).all() for result in results)):
+        if not (
+            results[0].shape[-2] == self._rows(stage_of(outputs[0]))
+            and all(np.isfinite(result).all() for result in results)
+        ):
             raise InputError(f"{self.origin}: the model is damaged: its output makes no sense")
         return results
+
+    def _rows(self, stage: str) -> int:
+        """How many categories or banks a stage answers for."""
+        card = self.card
+        if not isinstance(card, DetectorCard):
+            return len(card.categories)
+        return len(card.crops.categories if card.crops and stage != FIRST_STAGE else card.banks)
 
 
 def find_model(model: str | Path) -> Path:
@@ -84,17 +95,18 @@ def open_model(model: str | Path, threads: int | None = None, device: str = "aut
 def open_bytes(
     data: bytes, origin: str, threads: int | None = None, device: str = "auto"
 ) -> OpenModel:
-    session = open_session(data, origin, threads, device)
-    return OpenModel(
-        origin, card_from(session.get_modelmeta().custom_metadata_map, origin), session
-    )
+    model = parse_model(data, origin)
+    card = card_from({entry.key: entry.value for entry in model.metadata_props}, origin)
+    sessions = {
+        name: open_session(stage.SerializeToString(), origin, threads, device)
+        for name, stage in stages(model).items()
+    }
+    return OpenModel(origin, card, sessions)
 
 
 def open_session(data: bytes, origin: str, threads: int | None, device: str = "cpu") -> Session:
     options, providers = _options(threads), _providers(device)
     if providers != [CPU]:
-        from landprior_ros.model.float_twin import float_twin  # onnx is slow to import
-
         data = float_twin(data)
     try:
         may_fall_back = device == "auto" and providers != [CPU]

@@ -155,10 +155,7 @@ class CarDetector(PerceptionNode):
 
     def thresholds(self) -> dict[str, float]:
         detector = self.models[0]
-        return {
-            c.name: c.threshold if detector.threshold is None else detector.threshold
-            for c in detector.card.categories
-        }
+        return detector.thresholds
 
 
 def main() -> None:

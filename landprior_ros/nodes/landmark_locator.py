@@ -106,10 +106,7 @@ class LandmarkLocator(PerceptionNode):
 
     def thresholds(self) -> dict[str, float]:
         locator = self.models[0]
-        return {
-            category.name: category.threshold if locator.threshold is None else locator.threshold
-            for category in locator.card.categories
-        }
+        return locator.thresholds
 
 
 def main() -> None:

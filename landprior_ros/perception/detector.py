@@ -1,125 +1,167 @@
 """The detector: an image in, objects with their viewpoint out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from landprior_ros.arrays import Image
-from landprior_ros.model.card import Category, DetectorCard, check_threshold
+from landprior_ros.arrays import Array, Image
+from landprior_ros.errors import InputError
+from landprior_ros.model.card import DetectorCard
 from landprior_ros.model.session import OpenModel
-from landprior_ros.perception import boxes, heads
+from landprior_ros.perception import boxes as rectangles
+from landprior_ros.perception import crop_stage
 from landprior_ros.perception.camera import Camera
-from landprior_ros.perception.candidates import Candidates
+from landprior_ros.perception.close_ups import overview_of, with_close_ups
 from landprior_ros.perception.detections import Detections
+from landprior_ros.perception.heads import Candidates
 from landprior_ros.perception.image_plane import moved
 from landprior_ros.perception.images import check_image, shrunk
-from landprior_ros.perception.suppression import (
-    CROWDED,
-    SAME_OBJECT,
-    VOTER_SCORE,
-    outvoted,
-    suppress,
-    with_close_ups,
-)
+from landprior_ros.perception.options import Categories, Threshold, checked_pixels, thresholds_for
+from landprior_ros.perception.suppression import cross_class_nms, nms, suppress
 
 MIN_SIDE = 1.0  # pixels of a box that must lie in the image
-# The CNN sees objects up to LARGEST pixels high. A second, small look at the whole image finds
-# those above CLOSE_UP.
-LARGEST, CLOSE_UP = 220, 190
-OVERVIEW_SIDE, OVERVIEW_SCALE = 176, 0.4
-DOUBT = 1.5  # the power that its scores are raised to: from afar, furniture resembles vehicles
-STRIP, GLIMPSE, FILLING = 2.5, 0.2, 0.7  # width over height, a score, and a share of the height
+HEADING = ("alpha", "heading_confidence")
+METRIC = ("size_lwh", "centre_xy", "pixels_per_metre")
+
+Refine = Callable[[Detections, Array], Detections]  # proposals, and their logits for each view
 
 
 class Detector:
-    def __init__(self, model: OpenModel, threshold: float | None = None) -> None:
-        self.model, self.card = model, model.card_as(DetectorCard)
-        self.threshold = check_threshold(threshold)
+    def __init__(
+        self,
+        model: OpenModel,
+        threshold: Threshold = None,
+        categories: Categories = None,
+        max_pixels: int | None = None,
+    ) -> None:
+        self.model = model
+        self.card = model.card_as(DetectorCard)
+        self.thresholds = thresholds_for(self.card, threshold, categories)
+        self.names = list(self.thresholds)  # the categories that it reports
+        self.max_pixels = checked_pixels(self.card, max_pixels)
 
-    def __call__(self, image: Image, camera: Camera | None = None) -> Detections:
-        """Objects in an H×W×3 uint8 BGR image, best first. A camera also places them in 3D."""
+    def __call__(
+        self, image: Image, camera: Camera | None = None, boxes: ArrayLike | None = None
+    ) -> Detections:
+        """Objects in an H×W×3 uint8 BGR image, best first. A camera also places them in 3D.
+
+        Given another detector's N×4 `boxes`, it describes those instead: one row each, in order.
+        """
         check_image(image)
-        small = shrunk(image, self.card.max_pixels)
-        candidates = self.candidates(small)
-        found = self._objects(candidates)
-        if self.card.features == "cnn" and _may_hold_close_ups(small, candidates):
-            scale = min(OVERVIEW_SIDE / min(small.shape[:2]), OVERVIEW_SCALE)
-            overview = shrunk(small, int(scale**2 * small.shape[0] * small.shape[1]))
-            doubted = self.candidates(overview)
-            doubted = doubted._replace(score=doubted.score**DOUBT)
-            whole = _rescaled(self._objects(doubted), overview, small)
-            found = with_close_ups(found, whole[boxes.heights(whole.xyxy) > CLOSE_UP])
-        found = _rescaled(found, small, image)
-        found = found[boxes.sizes(found.xyxy).min(axis=1) >= MIN_SIDE]
+        found = self._found(image) if boxes is None else self._described(image, boxes)
         return camera.locate(found) if camera else found
 
     def warm_up(self) -> None:
-        self(np.zeros((128, 128, 3), np.uint8))
+        image = np.zeros((128, 128, 3), np.uint8)
+        self(image)
+        if self.card.crops:
+            self(image, boxes=[0, 0, 64, 64])
 
     def candidates(self, image: Image) -> Candidates:
-        return Candidates(*self.model.run(Candidates._fields, image=np.ascontiguousarray(image)))
+        outputs = Candidates._fields if self.card.crops else Candidates._fields[:-1]
+        return Candidates(*self.model.run(outputs, image=np.ascontiguousarray(image)))
 
-    def _objects(self, candidates: Candidates) -> Detections:
-        overlap = CROWDED if self.card.features == "cnn" else SAME_OBJECT
-        return objects_among(candidates, self.card.categories, self.threshold, overlap)
+    def _found(self, image: Image) -> Detections:
+        card = self.card
+        small = shrunk(image, self.max_pixels)
 
+        def refine(proposals: Detections, views: Array) -> Detections:
+            assert card.crops
+            xyxy = _rescaled(proposals, small, image).xyxy
+            outputs = crop_stage.run_crops(self.model, image, xyxy, card.crops)
+            return crop_stage.refined(
+                _rescaled(proposals, small, small), views, outputs, card.crops
+            )
 
-def _may_hold_close_ups(image: Image, candidates: Candidates) -> bool:
-    """In a strip as wide as KITTI's, an object that large would at least have been glimpsed."""
-    if min(image.shape[:2]) <= LARGEST:
-        return False
-    if image.shape[1] < STRIP * image.shape[0]:
-        return True
-    seen = candidates.score > GLIMPSE
-    glimpses = heads.boxes_of(candidates.heads[seen], candidates.anchor[seen])
-    tall = boxes.heights(boxes.clipped(glimpses, *image.shape[1::-1])) > FILLING * len(image)
-    return bool(tall.any())
+        candidates = self.candidates(small)
+        found = objects_among(candidates, card, self.thresholds, refine)
+        if card.close_ups and (copy := overview_of(small, candidates, card.close_ups)) is not None:
+            coarse = self.candidates(copy)
+            coarse = coarse._replace(score=coarse.score**card.close_ups.power)
+            large = _rescaled(objects_among(coarse, card, self.thresholds), copy, small)
+            found = with_close_ups(
+                found, large, card.close_ups, card.suppression.cross_class_overlap
+            )
+        found = _rescaled(found, small, image)
+        return found[rectangles.sizes(found.xyxy).min(axis=1) >= MIN_SIDE]
 
-
-def _rescaled(found: Detections, seen: Image, whole: Image) -> Detections:
-    (height, width), (rows, columns) = whole.shape[:2], seen.shape[:2]
-    found = moved(found, (width / columns, height / rows))
-    return replace(found, xyxy=boxes.clipped(found.xyxy, width, height))
+    def _described(self, image: Image, boxes: ArrayLike) -> Detections:
+        if not self.card.crops:
+            raise InputError(f"{self.model.origin} has no per-object stage, so it takes no boxes")
+        given = rectangles.checked(boxes)
+        if not len(given):
+            return Detections.empty()
+        xyxy = rectangles.clipped(given, *image.shape[1::-1])
+        outputs = crop_stage.run_crops(self.model, image, xyxy, self.card.crops)
+        found = crop_stage.described(xyxy, outputs, self.card.crops)
+        return _without_guesses(replace(found, xyxy=given), self.card)
 
 
 def objects_among(
     candidates: Candidates,
-    categories: Sequence[Category],
-    threshold: float | None,
-    overlap: float = SAME_OBJECT,
+    card: DetectorCard,
+    thresholds: Mapping[str, float],
+    refine: Refine | None = None,
 ) -> Detections:
-    """Each object once, under one name.
-
-    A threshold of 0 keeps the names that lost as well, scored just below their own threshold.
-    """
-    bars = [threshold or category.threshold for category in categories]
-    # A category contests objects even below its own bar, so that a weak car is no weaker van.
-    lowest = 0 if threshold == 0 else min(bars)
-    parts: list[Detections] = []
-    for index, category in enumerate(categories):
-        if parts and candidates.score[index].max(initial=0) < lowest:
-            parts.append(Detections.empty())
+    """Each object once, under one name, best first. `thresholds` has the names that are wanted."""
+    wanted = [category for category in card.categories if category.name in thresholds]
+    parts = []
+    for index, bank in enumerate(card.banks):
+        own = [category for category in wanted if category.bank == bank]
+        if not own:
             continue
-        own = candidates.detections(index, category.name, VOTER_SCORE * lowest)
-        parts.append(_without_guesses(suppress(own, lowest, overlap), category))
-    if not any(map(len, parts[1:])):
-        return parts[0] if threshold == 0 else parts[0][parts[0].score >= bars[0]]
+        lowest = min(thresholds[category.name] for category in own)
+        if refine and card.crops and bank in card.crops.banks and not own[0].prior:
+            found = _refined(candidates, index, card, lowest, refine)
+        else:
+            voters = candidates.detections(
+                index, own[0].name, card.suppression.voter_score * lowest
+            )
+            found = suppress(voters, lowest, card.suppression)[0]
+        passing = {category.name: thresholds[category.name] for category in own}
+        parts.append(found[found.score >= [passing.get(name, 2) for name in found.category]])
 
-    found, counts = Detections.concatenate(parts), [len(part) for part in parts]
-    bar = np.repeat(bars, counts)
-    taught = np.repeat([category.prior is not None for category in categories], counts)
-    lost = outvoted(found, found.score >= min(bars), taught)
-    if threshold == 0:
-        demoted = np.minimum(found.score, bar * (0.9 + 0.09 * found.score))
-        found = replace(found, score=np.where(lost, demoted, found.score))
-    else:
-        found = found[~lost & (found.score >= bar)]
-    return found[np.argsort(-found.score, kind="stable")]
+    found = parts[0] if len(parts) == 1 else Detections.concatenate(parts)
+    if sum(map(bool, map(len, parts))) > 1:
+        # Whatever the threshold, only what the model itself would report removes another.
+        categories = [card.categories[card.names.index(name)] for name in found.category]
+        contending = found.score >= [category.threshold for category in categories]
+        taught = np.array([category.prior is not None for category in categories])
+        found = found[
+            ~cross_class_nms(found, contending, taught, card.suppression.cross_class_overlap)
+        ]
+    return _without_guesses(found[np.argsort(-found.score, kind="stable")], card)
 
 
-def _without_guesses(found: Detections, category: Category) -> Detections:
-    """Blank what the category was never told."""
-    unknown = ["alpha"] * (not category.has_heading)
-    unknown += ["size_lwh", "centre_xy", "pixels_per_metre"] * (not category.has_size)
-    return replace(found, **{name: getattr(found, name) * np.nan for name in unknown})
+def _refined(
+    candidates: Candidates, bank: int, card: DetectorCard, threshold: float, refine: Refine
+) -> Detections:
+    assert card.crops and candidates.view_logits is not None
+    # A weaker proposal could not reach the threshold, whatever its crop scored.
+    lowest = threshold ** (1 / card.crops.dense_score)
+    voters = candidates.detections(bank, card.banks[bank], card.suppression.voter_score * lowest)
+    proposals, votes = suppress(voters, lowest, card.suppression, card.crops.proposals)
+    if not len(proposals):
+        return proposals
+    found = refine(proposals, votes @ candidates.view_logits[bank, : len(voters)])
+    return found[nms(found.xyxy, found.score, card.suppression.overlap)]
+
+
+def _without_guesses(found: Detections, card: DetectorCard) -> Detections:
+    """Blank what a category was never told."""
+    blanked = {}
+    for columns, told in ((HEADING, "has_heading"), (METRIC, "has_size")):
+        rows = ~found.named(*(c.name for c in card.categories if getattr(c, told)))
+        for name in columns if rows.any() else ():
+            blanked[name] = getattr(found, name).copy()
+            blanked[name][rows] = np.nan
+    return replace(found, **blanked) if blanked else found
+
+
+def _rescaled(found: Detections, seen: Image, whole: Image) -> Detections:
+    height, width = whole.shape[:2]
+    if seen is not whole:
+        found = moved(found, (width / seen.shape[1], height / seen.shape[0]))
+    return replace(found, xyxy=rectangles.clipped(found.xyxy, width, height))

@@ -1,8 +1,11 @@
 """What a category's linear heads predict, and how that becomes boxes, angles and metres.
 
-Heads are read at an *anchor*: x and y in pixels, and the length in pixels that counts as one.
+Heads are read at an *anchor*: x and y in pixels, and the length in pixels that counts as one, or
+one such length for x and another for y.
 Nothing here depends on the camera, so one model serves every focal length.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,11 +26,30 @@ OUTWARD = np.array([-1, -1, 1, 1])
 MAX_LOG = 8.0  # keeps exp() finite on wild features
 
 
+class Candidates(NamedTuple):
+    """What the dense stage returns: each bank's best positions. Arrays start bank × candidate."""
+
+    score: Array  # best first
+    position: Array
+    view: Array
+    anchor: Array
+    heads: Array
+    view_logits: Array | None = None  # a format 1 graph has none
+
+    def detections(self, bank: int, name: str, min_score: float = 0.0) -> Detections:
+        """Its candidates down to that score, in their order."""
+        rows = bank, slice(np.count_nonzero(self.score[bank] >= min_score))
+        names = np.full(len(self.score[rows]), name)
+        return decode(self.heads[rows], self.anchor[rows], self.view[rows], names, self.score[rows])
+
+
 def encode(objects: Detections, anchors: Array) -> Array:
     """N×OUTPUTS targets for anchors inside their objects' boxes; NaN where labels are silent."""
     sizes = boxes.sizes(objects.xyxy)
     targets = np.empty((len(objects), OUTPUTS))
-    targets[:, SIDES] = np.log((objects.xyxy - anchors[:, [0, 1, 0, 1]]) * OUTWARD / anchors[:, 2:])
+    targets[:, SIDES] = np.log(
+        (objects.xyxy - anchors[:, [0, 1, 0, 1]]) * OUTWARD / _units(anchors)
+    )
     targets[:, TURNS] = wrap(objects.alpha[:, None] - VIEW_CENTRES)
     targets[:, SIZE] = np.log(objects.size_lwh)
     targets[:, CENTRE] = (objects.centre_xy - boxes.centres(objects.xyxy)) / sizes
@@ -37,7 +59,7 @@ def encode(objects: Detections, anchors: Array) -> Array:
 
 def boxes_of(outputs: Array, anchors: Array) -> Array:
     sides = np.exp(np.clip(outputs[:, SIDES], -MAX_LOG, MAX_LOG))
-    return anchors[:, [0, 1, 0, 1]] + sides * OUTWARD * anchors[:, 2:]
+    return anchors[:, [0, 1, 0, 1]] + sides * OUTWARD * _units(anchors)
 
 
 def decode(
@@ -56,3 +78,7 @@ def decode(
         centre_xy=boxes.centres(xyxy) + outputs[:, CENTRE] * sizes,
         pixels_per_metre=sizes[:, 1:] / lengths[:, SPAN],
     )
+
+
+def _units(anchors: Array) -> Array:
+    return anchors[:, [2, -1, 2, -1]]

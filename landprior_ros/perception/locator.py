@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 
 from landprior_ros.arrays import Array, Image
 from landprior_ros.errors import InputError
-from landprior_ros.model.card import MAX_STEPS, LandmarkCard, check_threshold
+from landprior_ros.model.card import MAX_STEPS, LandmarkCard
 from landprior_ros.model.session import OpenModel
 from landprior_ros.perception import boxes as rectangles
 from landprior_ros.perception import warps
 from landprior_ros.perception.images import check_image, shrunk
 from landprior_ros.perception.landmarks import Landmarks
+from landprior_ros.perception.options import Categories, Threshold, checked_pixels, thresholds_for
 
 MAX_BOXES = 1000
 BATCH = 32  # crops in one run, which bounds the memory
@@ -31,9 +32,18 @@ class Guesses(NamedTuple):
 
 
 class Locator:
-    def __init__(self, model: OpenModel, threshold: float | None = None) -> None:
-        self.model, self.card = model, model.card_as(LandmarkCard)
-        self.threshold = check_threshold(threshold)
+    def __init__(
+        self,
+        model: OpenModel,
+        threshold: Threshold = None,
+        categories: Categories = None,
+        max_pixels: int | None = None,
+    ) -> None:
+        self.model = model
+        self.card = model.card_as(LandmarkCard)
+        self.thresholds = thresholds_for(self.card, threshold, categories)
+        self.names = list(self.thresholds)  # the categories that it reports
+        self.max_pixels = checked_pixels(self.card, max_pixels)
 
     def __call__(
         self, image: Image, boxes: ArrayLike | None = None, only: Array | bool = True
@@ -60,16 +70,20 @@ class Locator:
         self._in_views(np.zeros((1, *self.card.crop[::-1], 3), np.uint8))
 
     def _in_image(self, image: Image) -> Landmarks:
-        small = np.ascontiguousarray(shrunk(image, self.card.max_pixels))
+        small = np.ascontiguousarray(shrunk(image, self.max_pixels))
         found = self._in_views(small[None])
         close = np.linalg.norm(found.xy[:, None] - found.xy, axis=-1) < SAME_POINT
-        rival = (found.category[:, None] == found.category) & (found.score[:, None] < found.score)
+        confuser = (found.category[:, None] == found.category) & (
+            found.score[:, None] < found.score
+        )
         scale = np.divide(image.shape[1::-1], small.shape[1::-1])
-        found = found[~(close & rival).any(axis=1)].mapped(warps.scaling(scale, (0, 0)))
+        found = found[~(close & confuser).any(axis=1)].mapped(warps.scaling(scale, (0, 0)))
         return replace(found, box_index=None)
 
     def _in_boxes(self, image: Image, xyxy: Array, only: Array | bool) -> Landmarks:
-        xyxy, crop, parts = rectangles.clipped(xyxy, *image.shape[1::-1]), self.card.crop, []
+        xyxy = rectangles.clipped(xyxy, *image.shape[1::-1])
+        crop = self.card.crop
+        parts = []
         large = np.flatnonzero(
             only & (rectangles.sizes(xyxy) >= (1, self.card.min_height)).all(axis=1)
         )
@@ -80,7 +94,7 @@ class Locator:
             found = found.mapped(np.stack([warps.inverse(a) for a in affines])[found.box_index])
             parts.append(replace(found, box_index=rows[found.box_index]))
         found = Landmarks.concatenate(parts)
-        return found if self.threshold == 0 else found[~_hidden(found, xyxy)]
+        return found if not any(self.thresholds.values()) else found[~_hidden(found, xyxy)]
 
     def _in_views(self, views: Array) -> Landmarks:
         """`box_index` says which view."""
@@ -88,8 +102,8 @@ class Locator:
         guesses = Guesses(*self.model.run(Guesses._fields, images=views))
         slope, shift, spread = np.array([kind.calibration for kind in kinds]).T
         score = 0.5 + 0.5 * np.tanh((guesses.logit * slope[:, None] + shift[:, None]) / 2)
-        bars = [kind.threshold if self.threshold is None else self.threshold for kind in kinds]
-        kept = score >= np.array(bars)[:, None]
+        thresholds = [self.thresholds.get(kind.name, np.inf) for kind in kinds]
+        kept = score >= np.array(thresholds)[:, None]
         if self.card.within:
             kept &= np.arange(score.shape[2]) == score.argmax(axis=2)[..., None]
         view, kind, _ = rows = np.nonzero(kept)
@@ -119,7 +133,9 @@ def _checked(boxes: ArrayLike) -> Array:
 
 def _hidden(found: Landmarks, xyxy: Array) -> Array:
     """Which points lie on another object that stands in front of their own."""
-    own, middle, half = xyxy[found.box_index], rectangles.centres(xyxy), rectangles.sizes(xyxy) / 2
+    own = xyxy[found.box_index]
+    middle = rectangles.centres(xyxy)
+    half = rectangles.sizes(xyxy) / 2
     on_body = rectangles.contain(np.c_[middle - BODY * half, middle + BODY * half], found.xy)
     nearer = xyxy[:, 3, None] > own[:, 3]
     return (on_body & nearer & (rectangles.iou(xyxy, own) < BODY)).any(axis=0)

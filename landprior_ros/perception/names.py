@@ -15,3 +15,9 @@ def canonical(name: str) -> str:
 def kind_of(name: str) -> str:
     """Names of one kind may be given to one object in turn."""
     return VEHICLES[0] if canonical(name) in VEHICLES else canonical(name)
+
+
+def category_for(label: str) -> str:
+    """The category that finds what a data set calls `label`: KITTI's pedestrian is a person."""
+    name = canonical(label)
+    return "person" if name == "pedestrian" else name

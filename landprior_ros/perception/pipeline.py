@@ -120,7 +120,7 @@ class Pipeline:
         of_parts = [locator for locator in locators if locator.card.within]
         if of_parts and self._detects:
             detectors = detectors or [self._loaded("cars")]  # type: ignore[list-item]
-            offered = Detections([name for model in detectors for name in model.card.names])
+            offered = Detections([name for model in detectors for name in model.names])
             for locator in of_parts:
                 if not offered.named(*locator.card.within).any():
                     wanted = locator.card.within[0]
@@ -140,7 +140,7 @@ class Pipeline:
     @property
     def _errors(self) -> ErrorModel:
         """Those of the least exact detector."""
-        models = (getattr(model.card, "errors", ErrorModel()) for model in self.detectors)
+        models = (model.card.errors for model in self.detectors)
         return max(models, key=lambda errors: errors.range, default=ErrorModel())
 
     def _detect(self, frame: Frame, view: UprightView) -> Detections:
@@ -149,7 +149,7 @@ class Pipeline:
         if not self.detectors:
             raise InputError("boxes need a detector to name them; give finished detections instead")
         xyxy = view.boxes_from_original(boxes.checked(frame.boxes))
-        return self.detectors[0](view.image, boxes=xyxy)  # type: ignore[call-arg]
+        return self.detectors[0](view.image, boxes=xyxy)
 
     def _place(self, objects: Detections, frame: Frame) -> Detections:
         objects = replace(objects, up=np.tile(frame.vertical, (len(objects), 1)))

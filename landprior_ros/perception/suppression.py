@@ -6,79 +6,74 @@ import cv2
 import numpy as np
 
 from landprior_ros.arrays import Array
+from landprior_ros.model.card import Suppression
 from landprior_ros.perception import boxes
 from landprior_ros.perception.detections import Detections
 
-SAME_OBJECT = 0.5  # IoU
-CROWDED = 0.6  # the same for a detector whose boxes are tight enough to tell parked cars apart
-PART = 0.7  # the share of a box that lies in a close-up that it is a part of
-VOTER_SCORE = 0.5  # a candidate votes if it has this share of the winner's score
-VOTER_MARGIN = 0.1  # and this much more overlap than would suppress it
-AGREEING = np.cos(np.pi / 4)  # headings within 45° are averaged; others are outvoted
+AGREEING = np.cos(np.pi / 4)  # headings within 45° are averaged
 
 
-def local_maxima(xyxy: Array, score: Array, overlap: float = SAME_OBJECT) -> Array:
+def nms(xyxy: Array, score: Array, overlap: float = 0.5) -> Array:
     """The rows that survive greedy non-maximum suppression, best first."""
     order = np.argsort(-score, kind="stable")
-    xywh = np.c_[xyxy[order, :2], boxes.sizes(xyxy[order])]
+    xywh = np.concatenate([xyxy[order, :2], boxes.sizes(xyxy[order])], axis=1)
     ranks = range(len(order), 0, -1)  # OpenCV would round tiny scores to zero, and drop them
     kept = cv2.dnn.NMSBoxes(xywh.tolist(), list(ranks), 0, overlap)
     return order[np.asarray(kept, dtype=int).ravel()]
 
 
-def suppress(candidates: Detections, threshold: float, overlap: float = SAME_OBJECT) -> Detections:
-    """One category's objects. Each takes the weighted mean of the candidates that agree with it."""
-    passing = candidates[candidates.score >= threshold]
-    winners = passing[local_maxima(passing.xyxy, passing.score, overlap)]
+def suppress(
+    candidates: Detections, threshold: float, settings: Suppression, most: int | None = None
+) -> tuple[Detections, Array]:
+    """One bank's objects, each the weighted mean of the candidates that agree with it.
+
+    Also returns those weights, as object × candidate.
+    """
+    passing = np.flatnonzero(candidates.score >= threshold)
+    kept = nms(candidates.xyxy[passing], candidates.score[passing], settings.overlap)
+    winners = candidates[passing[kept[:most]]]
     if not len(winners):
-        return winners
+        return winners, np.zeros((0, len(candidates)))
 
     votes = (candidates.score**2 + boxes.TINY) * (
-        (boxes.iou(winners.xyxy, candidates.xyxy) > overlap + VOTER_MARGIN)
-        & (candidates.score >= VOTER_SCORE * winners.score[:, None])
+        (boxes.iou(winners.xyxy, candidates.xyxy) > settings.overlap + settings.voter_margin)
+        & (candidates.score >= settings.voter_score * winners.score[:, None])
     )
     votes /= votes.sum(axis=1, keepdims=True)
-    return replace(
+    voted = replace(
         winners,
         xyxy=votes @ candidates.xyxy,
-        alpha=_elect_heading(votes, candidates.alpha),
+        alpha=voted_heading(votes, candidates.alpha),
         size_lwh=votes @ candidates.size_lwh,
         centre_xy=votes @ candidates.centre_xy,
         pixels_per_metre=votes @ candidates.pixels_per_metre,
     )
+    return voted, votes
 
 
-def outvoted(found: Detections, contending: Array, taught: Array) -> Array:
-    """Joint suppression: which of the contending rows lose their object to another category.
+def cross_class_nms(found: Detections, contending: Array, taught: Array, overlap: float) -> Array:
+    """Which rows lose their object to a contending row of another category.
 
     A taught category has seen the trained ones as negatives, but they have never seen it. So
     where it is more likely than not, it wins whatever they score.
     """
     rows = np.flatnonzero(contending)
     claim = found.score + (taught & (found.score >= 0.5))
-    lost = contending.copy()
-    lost[rows[local_maxima(found.xyxy[rows], claim[rows])]] = False
-    rivals = found.category[rows, None] != found.category[contending & ~lost]
-    lost[rows] &= (
-        rivals & (boxes.iou(found.xyxy[rows], found.xyxy[contending & ~lost]) > SAME_OBJECT)
-    ).any(axis=1)
+    winners = rows[nms(found.xyxy[rows], claim[rows], overlap)]
+    others = found.category[:, None] != found.category[winners]
+    lost = (others & (boxes.iou(found.xyxy, found.xyxy[winners]) > overlap)).any(axis=1)
+    lost[winners] = False
     return lost
 
 
-def with_close_ups(found: Detections, close_ups: Detections) -> Detections:
-    """Both, without the weaker of two boxes on one object, and without parts taken for wholes."""
-    same = boxes.iou(found.xyxy, close_ups.xyxy) > SAME_OBJECT
-    beaten = found.score[:, None] < close_ups.score
-    kept = ~(same & ~beaten).any(axis=0)
-    within = same | (boxes.coverage(found.xyxy, close_ups.xyxy) > PART)
-    both = Detections.concatenate([found[~(within & beaten & kept).any(axis=1)], close_ups[kept]])
-    return both[np.argsort(-both.score, kind="stable")]
+def voted_heading(votes: Array, alpha: Array) -> Array:
+    """The mean of the best supported heading, never one between a front and a rear.
 
-
-def _elect_heading(votes: Array, alpha: Array) -> Array:
-    """The mean of the best supported heading, never one between a front and a rear."""
-    directions = np.c_[np.cos(alpha), np.sin(alpha)]
-    support = np.where(votes > 0, votes @ directions @ directions.T, -np.inf)
-    agreeing = directions[support.argmax(axis=1)] @ directions.T > AGREEING
-    x, y = ((votes * agreeing) @ directions).T
-    return np.arctan2(y, x)
+    `votes` are object × voter, and so is `alpha`, unless all objects have the same voters.
+    """
+    directions = np.exp(1j * alpha)
+    total = (votes * directions).sum(axis=1, keepdims=True)
+    support = np.where(votes > 0, (total * directions.conj()).real, -np.inf)
+    best = np.broadcast_to(directions, votes.shape)[np.arange(len(votes)), support.argmax(axis=1)]
+    agreeing = (best[:, None] * directions.conj()).real > AGREEING
+    return np.angle((votes * agreeing * directions).sum(axis=1))

@@ -58,7 +58,7 @@ class Checkpoint:
             parameters = [p for group in optimiser.param_groups for p in group["params"]]
             # The fused optimiser needs each moment laid out in memory as its parameter is.
             for index, state in parts.items():
-                for name in ("exp_avg", "exp_avg_sq"):
+                for name in state.keys() - {"step"}:
                     state[name] = torch.empty_like(parameters[int(index)]).copy_(state[name])
             states = {int(index): state for index, state in parts.items()}
             optimiser.load_state_dict({**optimiser.state_dict(), "state": states})

@@ -98,6 +98,7 @@ def _batch_norm(
 ) -> Tensor:
     if not training:
         return functional.batch_norm(x, running_mean, running_var, weight, bias, eps=eps)
+    x = x.float()  # bfloat16 cannot sum this many
     axes = (0, 2, 3)
     count = mean(x.new_tensor(x[:, 0].numel()))
     middle = mean(x.sum(axes, keepdim=True)) / count

@@ -11,8 +11,8 @@ from onnxscript import optimizer
 from torch import Tensor, nn
 
 from landprior_ros.arrays import Array
-from landprior_ros.fewshot.features.cnn import COARSEST_STRIDE
 from landprior_ros.model.builder import OPSET
+from landprior_ros.training.backbone import COARSEST_STRIDE
 
 TOLERANCE = 2e-3
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloat, model_validator
 
 from landprior_ros.errors import InputError
 from landprior_ros.files import read_text
@@ -12,8 +12,12 @@ from landprior_ros.model.card import DEFAULT_MAX_PIXELS, MAX_STEPS, Side, Unit
 from landprior_ros.schema import parse_yaml, validate
 
 Share = Annotated[float, Field(ge=0, le=0.5)]
-NAME_LISTS = ("categories", "within", "auxiliary", "ignore")
+NAME_LISTS = ("categories", "within", "auxiliary", "ignore", "on_request")
 SHIPPED_AS = (Path(), Path("training/recipes"))
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
 
 
 class Recipe(BaseModel):
@@ -39,6 +43,7 @@ class Recipe(BaseModel):
     learning_rate: float = Field(2e-3, gt=0, le=1)
     trunk_rate: float = Field(0.3, ge=0, le=1)  # the trunk's learning rate, as a share
     weight_decay: float = Field(0.05, ge=0)
+    optimiser: Literal["adamw", "muon"] = "adamw"
     holdout: Share = 0.06  # of the objects, in whole scenes, to choose thresholds on
     seed: int = Field(0, ge=0, lt=2**32)
 
@@ -46,20 +51,55 @@ class Recipe(BaseModel):
     licence: str = "not stated"
 
 
+class DataSet(BaseModel):
+    """One part of a detector's training data, and what its labels mean."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    path: Path  # within a `--data` folder
+    share: float = Field(ge=0)  # of the dense stage's windows, against the other sets' shares
+    crop_share: float | None = Field(None, ge=0)  # likewise of crops; by default the same
+    # Its names in our words: a category, several that it may be, `ignore` or `background`.
+    names: dict[str, Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]] = {}
+    unlabelled: list[str] = []  # groups or categories that it shows without labelling them all
+    ridden: list[str] = []  # a person on one of these makes a cyclist, with one box for both
+    # Where a photo's one box comes from: its outline on black, or the finished dense stage.
+    boxes: Literal["labelled", "cut_out", "detected"] = "labelled"
+    heading_error: float = Field(0, ge=0, le=45)  # degrees
+    dark_weight: float = Field(1, gt=0)  # how much more often its night images are drawn
+    holdout: Share | None = None  # by default the recipe's
+    calibrates: bool = True  # thresholds and confidences are chosen on its holdout
+    credit: str = ""  # for the model card; by default the folder's name
+    licence: str = ""
+
+
 class DetectorRecipe(Recipe):
     kind: Literal["detector"] = "detector"
+    # Categories that share their dense templates, and that the per-object stage tells apart.
+    groups: dict[str, list[str]] = {}
+    on_request: list[str] = []  # categories that are reported only when they are asked for
+    # Usual length, width and height in metres, for a category whose labels give none.
+    sizes: dict[str, tuple[PositiveFloat, PositiveFloat, PositiveFloat]] = {}
     auxiliary: list[str] = []  # learned to keep the features general, and not exported
+    any_object: bool = False  # also learn to propose every labelled thing, for teaching
     ignore: list[str] = []  # neither object nor background
+    sets: list[DataSet] = Field([], max_length=100)
+    extra_share: Share = 0.15  # of windows, from the `--data` after the first that `sets` lacks
 
-    patches: int = Field(4, ge=0, le=32)  # windows pasted on each collage
+    other_canvases: list[tuple[Side, Side]] = []  # steps take these and `canvas` in turn
+    patches: int = Field(4, ge=0, le=32)  # a mosaic has up to this many windows, and one more
     occluders: int = Field(0, ge=0, le=32)  # at most so many are pasted in front of vehicles
-    extra_share: Share = 0.15  # of windows, from the data sets after the first
-    template_decay: float = Field(1e-3, ge=0)  # the weight of wᵀKw beside the losses
-    quantise: bool = False  # export the extractor in INT8
+    weather_share: Share = 0.0  # of windows are turned into night, fog or glare
+    template_decay: float = Field(1e-3, ge=0)  # the weight of the templates' squared length
 
-    @property
-    def learned(self) -> list[str]:
-        return [*self.categories, *self.auxiliary]
+    # The per-object stage's steps and batch, as multiples of `steps` and `batch`.
+    crop_steps: float = Field(0.6, gt=0, le=100)
+    crop_batch: int = Field(16, ge=1, le=256)
+
+    quantise: bool = False  # end both stages' training in INT8, and export that
+    int8_share: Share = 0.04  # further steps, for that
+    # A threshold is the lowest that has this precision on the holdout; by default the best F1's.
+    precision: float | None = Field(None, gt=0, lt=1)
 
 
 class LandmarkRecipe(Recipe):
@@ -130,7 +170,8 @@ def read_recipe(path: Path, changes: Sequence[str] = ()) -> DetectorRecipe | Lan
         name, equals, text = change.partition("=")
         if not equals:
             raise InputError(f"--set {change}: give NAME=VALUE")
-        value, name = parse_yaml(text, f"--set {change}"), name.strip()
+        value = parse_yaml(text, f"--set {change}")
+        name = name.strip()
         values[name] = value.split(",") if name in NAME_LISTS and isinstance(value, str) else value
     kind = values["kind"] = str(values.get("kind", "detector")).casefold()
     if kind == "landmarks":

@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from landprior_ros.errors import InputError
-from landprior_ros.model.card import LandmarkCard
+from landprior_ros.model.card import Card, LandmarkCard
 from landprior_ros.model.session import find_model, open_model
 
 log = logging.getLogger(__name__)
@@ -21,16 +21,23 @@ Weights = dict[str, Tensor]
 AVERAGE = "average/module."
 
 
+def card_of(source: str | None) -> Card | None:
+    """Of what a run starts from, if that is a model."""
+    if not source or Path(source).suffix == ".checkpoint":
+        return None
+    return open_model(source, 1, "cpu").card
+
+
 def read_weights(source: str) -> Weights:
-    """From any run's checkpoint, or from a landmark model; a detector's layers are folded."""
+    """From any run's checkpoint, or from a landmark model."""
     if Path(source).suffix == ".checkpoint":
         try:
             saved = load_file(source)
         except (SafetensorError, OSError) as error:
             raise InputError(f"{source}: not a readable checkpoint: {error}") from error
         return {k.removeprefix(AVERAGE): v for k, v in saved.items() if k.startswith(AVERAGE)}
-    if not isinstance(open_model(source, 1, "cpu").card, LandmarkCard):
-        raise InputError(f"{source} is a detector: give its .checkpoint, or use `landprior teach`")
+    if not isinstance(card_of(source), LandmarkCard):
+        raise InputError(f"{source} is a detector, and the recipe is for landmarks")
     graph = onnx.load(find_model(source), load_external_data=False).graph
     return {t.name: torch.tensor(numpy_helper.to_array(t)) for t in graph.initializer}
 

@@ -21,7 +21,8 @@ def random_weights(features, rng, widths=None):
 def small_features(channels=3):
     """HOG's layout, on a grid small enough for the paper's dense matrices."""
     features = read_model("hog").features
-    features.grid, features.length = (2, 6, channels), 2 * 6 * channels + 1
+    features.grid = (2, 6, channels)
+    features.length = 2 * 6 * channels + 1
     features.widths_for = lambda aspects: np.clip(2 * np.round(aspects * 1.5), 2, 6).astype(int)
     return features
 

@@ -8,7 +8,7 @@ from landprior_ros.experiments import few_shot
 from landprior_ros.experiments.catalogue import EXPERIMENTS
 from landprior_ros.experiments.fine_grained import TYPES, fine_grained
 from landprior_ros.experiments.naming import naming
-from landprior_ros.experiments.report import Result, tables
+from landprior_ros.experiments.report import TableCell, tables
 from landprior_ros.experiments.runner import Setup, run
 from landprior_ros.experiments.teaching import teaching
 from tests.support import write_kitti_object
@@ -28,8 +28,8 @@ def test_an_experiment_runs_and_a_second_time_only_reports(kitti_object, tmp_pat
     assert run("k-shot", replace(experiment, job=print), setup, workers=1) == text
 
 
-def test_a_cell_is_the_mean_and_spread_over_draws():
-    results = [Result("T", "m", "k=1", {"AP": ap, "VP": 50}) for ap in (10, 20, 30)]
+def test_a_cell_is_the_mean_and_evenly_sampled_draws():
+    results = [TableCell("T", "m", "k=1", {"AP": ap, "VP": 50}) for ap in (10, 20, 30)]
     assert tables(results).splitlines()[2:] == [
         "| AP / VP | k=1 |",
         "| --- | --- |",
@@ -64,10 +64,8 @@ def test_naming_tells_two_plainly_different_classes_apart(tmp_path):
     for split in ("train", "val"):
         file = {"images": [], "annotations": [], "categories": [{"id": 1, "name": "car"}]}
         for index in range(12):
-            image, kind = (
-                rng.integers(100, 140, (96, 96, 3), np.uint8),
-                ("red", "striped")[index % 2],
-            )
+            image = rng.integers(100, 140, (96, 96, 3), np.uint8)
+            kind = ("red", "striped")[index % 2]
             image[24 : 72 : 1 if kind == "red" else 6, 24:72] = (0, 0, 255) if kind == "red" else 0
             cv2.imwrite(str(tmp_path / f"{split}{index}.png"), image)
             file["images"].append({"id": index, "file_name": f"{split}{index}.png"})

@@ -13,7 +13,8 @@ from tests.fewshot.conftest import random_weights
 @pytest.mark.parametrize("name", ["cars", "hog", "hog_parts"])
 @pytest.mark.parametrize("size", [(1, 1), (131, 257)])
 def test_the_graph_scores_the_windows_that_learning_sees(street, name, size):
-    features, rng = read_model(name).features, np.random.default_rng(0)
+    features = read_model(name).features
+    rng = np.random.default_rng(0)
     bank = [random_weights(features, rng) for _ in range(2)]
     maps = features.extract(street[0].image()[150:, 300:][: size[0], : size[1]])
     found = Scorer(features, bank, most=60)(maps)
@@ -33,15 +34,18 @@ def plain_hog(image, cell):
     framed = np.pad(image.astype(float), [(1, 1), (1, 1), (0, 0)], mode="edge")
     histograms = np.zeros((image.shape[0] // cell + 2, image.shape[1] // cell + 2, 18))
     for y, x in np.ndindex(image.shape[:2]):
-        dx, dy = framed[y + 1, x + 2] - framed[y + 1, x], framed[y + 2, x + 1] - framed[y, x + 1]
+        dx = framed[y + 1, x + 2] - framed[y + 1, x]
+        dy = framed[y + 2, x + 1] - framed[y, x + 1]
         colour = np.argmax(dx**2 + dy**2)
         angle = np.arctan2(dy[colour], dx[colour])
-        row, column = (y + 0.5) / cell + 0.5, (x + 0.5) / cell + 0.5
+        row = (y + 0.5) / cell + 0.5
+        column = (x + 0.5) / cell + 0.5
         for r, c in product((int(row), int(row) + 1), (int(column), int(column) + 1)):
             vote = np.hypot(dx[colour], dy[colour]) * (1 - abs(row - r)) * (1 - abs(column - c))
             histograms[r, c, round(angle / np.radians(20)) % 18] += vote
     unsigned = histograms[..., :9] + histograms[..., 9:]
-    energy, cells = (unsigned**2).sum(axis=2), np.zeros((*histograms.shape[:2], 32))
+    energy = (unsigned**2).sum(axis=2)
+    cells = np.zeros((*histograms.shape[:2], 32))
     for r, c, (block, (up, left)) in product(
         range(2, 5), range(2, 5), enumerate(product((1, 0), (1, 0)))
     ):
@@ -68,5 +72,6 @@ def test_a_part_moves_to_its_pattern_unless_it_is_too_stiff():
     patch = np.r_[np.zeros(hog_parts.ROOT_END + 1), region.ravel()][None]
     for stiffness, score in ((0.1, 1 - 0.1 * 0.3 * (4 + 1)), (1.0, 0)):
         template = np.zeros(features.length)
-        template[hog_parts.FILTERS.start + 5], template[hog_parts.STIFFNESS] = 1, stiffness
+        template[hog_parts.FILTERS.start + 5] = 1
+        template[hog_parts.STIFFNESS] = stiffness
         assert features.windows(patch, template, 12) @ template == pytest.approx([score])

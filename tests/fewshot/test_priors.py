@@ -32,7 +32,8 @@ def setting():
 @pytest.mark.parametrize("name", LINKED)
 def test_dense_priors_are_equation_3_under_their_mask(setting, name):
     prior, svm, mask = setting
-    w, view = np.array([source.templates[mask] for source in prior.sources]), np.nonzero(mask)[0]
+    w = np.array([source.templates[mask] for source in prior.sources])
+    view = np.nonzero(mask)[0]
     masked = w.T @ w / len(w) * np.array([[LINKED[name](a, b) for b in view] for a in view])
     ours = as_matrix(sigma_of(name, prior, svm, HAS_DATA), mask)
     np.testing.assert_allclose(ours, (masked + masked.T) / 2, atol=1e-7)
@@ -69,8 +70,10 @@ def test_sparse_priors_are_equation_2_at_each_related_pair(setting, name):
 @settings(max_examples=12)
 @given(seed=st.integers(0, 1000), has_data=st.lists(st.booleans(), min_size=8, max_size=8))
 def test_k_is_positive_definite(name, seed, has_data):
-    features, rng = small_features(channels=2), np.random.default_rng(seed)
-    prior, svm = random_prior(features, rng), LatentSvm(features, 2 * rng.integers(1, 4, 8))
+    features = small_features(channels=2)
+    rng = np.random.default_rng(seed)
+    prior = random_prior(features, rng)
+    svm = LatentSvm(features, 2 * rng.integers(1, 4, 8))
     for regulariser in regularisers(name, prior, svm, np.array(has_data)):
         k = as_matrix(regulariser.k, features.mask(svm.widths))
         smallest = np.linalg.eigvalsh(k)[0]

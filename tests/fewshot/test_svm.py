@@ -14,7 +14,8 @@ from tests.fewshot.conftest import as_matrix, random_prior, small_features
 
 def random_problem(mask, count, rng, dtype=float):
     """Each window is a positive or a negative of one view."""
-    sign, view = rng.choice([-1.0, 1.0], count), rng.integers(0, 8, count)
+    sign = rng.choice([-1.0, 1.0], count)
+    view = rng.integers(0, 8, count)
     windows = rng.standard_normal((count, mask.shape[1]), dtype) + (0.2 * sign[:, None]).astype(
         dtype
     )
@@ -30,7 +31,8 @@ def by_cholesky(problem, regulariser):
     x = as_rows(problem)[:, mask.ravel()]
     u = linalg.cholesky(as_matrix(regulariser.k, mask))
     mean = (regulariser.mean * mask)[mask]
-    transformed, wanted = linalg.solve_triangular(u, x.T, trans="T").T, problem.wanted - x @ mean
+    transformed = linalg.solve_triangular(u, x.T, trans="T").T
+    wanted = problem.wanted - x @ mean
 
     def objective(w):
         slack = np.maximum(wanted - transformed @ w, 0)
@@ -51,7 +53,8 @@ def as_rows(problem):
 
 @pytest.mark.parametrize("name", PRIORS)
 def test_the_solution_is_that_of_the_papers_dense_route(name):
-    features, rng = small_features(), np.random.default_rng(1)
+    features = small_features()
+    rng = np.random.default_rng(1)
     svm = LatentSvm(features, np.array([6, 4, 2, 4, 6, 4, 2, 4]))
     problem = random_problem(features.mask(svm.widths), 120, rng)
     for regulariser in regularisers(name, random_prior(features, rng), svm, np.arange(8) < 3):
@@ -61,7 +64,8 @@ def test_the_solution_is_that_of_the_papers_dense_route(name):
 
 
 def test_two_hundred_thousand_weights_need_no_matrix():
-    rng, mask = np.random.default_rng(0), np.ones((8, 25_000), bool)
+    rng = np.random.default_rng(0)
+    mask = np.ones((8, 25_000), bool)
     problem = random_problem(mask, 300, rng, np.float32)
     sigma = dense_sigma(rng.standard_normal((5, *mask.shape), np.float32), np.ones((8, 8)))
     tracemalloc.start()

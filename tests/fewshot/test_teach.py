@@ -22,7 +22,8 @@ SIGN_METRES = 0.8
 
 def with_sign(sample, rng):
     """The left third of a street, with a round sign of some size above the cars."""
-    image, radius = sample.image()[:, :416].copy(), int(rng.integers(16, 36))
+    image = sample.image()[:, :416].copy()
+    radius = int(rng.integers(16, 36))
     x, y = rng.integers((50, 45), (370, 110)).tolist()
     cv2.circle(image, (x, y), radius, (30, 30, 220), cv2.FILLED)
     cv2.rectangle(
@@ -37,7 +38,8 @@ def with_sign(sample, rng):
 
 @pytest.fixture(scope="module")
 def signs(streets, tmp_path_factory):
-    folder, rng = tmp_path_factory.mktemp("signs"), np.random.default_rng(0)
+    folder = tmp_path_factory.mktemp("signs")
+    rng = np.random.default_rng(0)
     file = {"images": [], "annotations": [], "categories": [{"id": 1, "name": "No Entry"}]}
     for index, sample in enumerate(streets[:8]):
         image, box = with_sign(sample, rng)
@@ -49,7 +51,9 @@ def signs(streets, tmp_path_factory):
 
 
 def assert_finds_signs(path, streets):
-    detector, rng, hits = landprior_ros.load(path), np.random.default_rng(1), []
+    detector = landprior_ros.load(path)
+    rng = np.random.default_rng(1)
+    hits = []
     reports = 0
     for sample in streets[8:]:
         image, (x, y, side, _) = with_sign(sample, rng)
@@ -77,10 +81,8 @@ def test_a_new_category_is_found_and_the_old_ones_are_untouched(
     assert taught.prior.to_bytes() == shipped.prior.to_bytes()
     for old, new in zip(shipped.bank, taught.bank, strict=False):
         np.testing.assert_equal(old.arrays(""), new.arrays(""))
-    before, after = (
-        cars(streets[0].image()),
-        landprior_ros.load(tmp_path / "m.onnx")(streets[0].image()),
-    )
+    before = cars(streets[0].image())
+    after = landprior_ros.load(tmp_path / "m.onnx")(streets[0].image())
     assert after.xyxy == pytest.approx(before.xyxy, abs=0.01)
 
 

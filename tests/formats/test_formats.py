@@ -1,11 +1,12 @@
 """Files of each released format, which every later release must open. Never write them again.
 
-The detector and the prior were learned from rendered cars, on HOG, and the locator from rendered
-walls.
+`model_1` and the prior were learned from rendered cars, on HOG, and the locator from rendered
+walls. `cars_1` is the `cars` of release 0.2.0.
 """
 
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -26,6 +27,44 @@ def test_a_model_of_format_1_runs_and_is_saved_again_unchanged(street, tmp_path)
     truth, found = pair_with_easy(street[0].labels, stored, min_iou=0.5)
     assert degrees_apart(found.alpha, truth.alpha).min() < 20
     assert again.xyxy.tolist() == stored.xyxy.tolist()
+
+
+# What release 0.2.0 reports: the box, the score and alpha.
+IN_THE_STREET = [
+    [39.78, 179.96, 355.09, 301.64, 0.88, -0.75],
+    [446.04, 177.69, 503.44, 211.43, 0.87, -1.3],
+    [766.64, 185.26, 998.24, 270.65, 0.85, -2.95],
+    [358.31, 179.56, 427.82, 234.72, 0.77, 1.69],
+    [681.64, 178.4, 760.42, 210.07, 0.75, -2.4],
+    [488.55, 176.71, 546.59, 202.78, 0.74, -3.12],
+    [733.38, 179.87, 832.93, 221.57, 0.74, -2.46],
+    [536.57, 177.19, 585.31, 194.58, 0.71, -0.36],
+    [666.05, 177.38, 714.49, 197.86, 0.71, -2.34],
+    [507.87, 176.69, 556.37, 198.94, 0.64, -2.41],
+    [655.76, 177.9, 693.93, 194.35, 0.56, 0.09],
+]
+CLOSE_UP = [
+    [590.06, 115.72, 708.43, 183.7, 0.85, -1.2],
+    [769.06, 116.23, 866.02, 151.05, 0.79, -0.24],
+    [3.9, 122.87, 406.68, 341.51, 0.78, -0.85],
+    [413.5, 123.44, 550.24, 222.4, 0.68, -1.61],
+    [681.46, 113.75, 807.37, 165.19, 0.63, -2.66],
+]
+
+
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_a_cnn_of_format_1_gives_the_results_that_it_gave(street, tmp_path, saved_again):
+    path = HERE / "cars_1.onnx"
+    if saved_again:
+        read_model(path).save(path := tmp_path / "again.onnx")
+    cars = landprior_ros.load(path)
+    image = street[0].image()
+    enlarged = cv2.resize(image[120:, 150:650], None, fx=2, fy=2)
+    for found, expected in ((cars(image), IN_THE_STREET), (cars(enlarged), CLOSE_UP)):
+        assert found.xyxy == pytest.approx(np.array(expected)[:, :4], abs=0.5)
+        assert np.c_[found.score, found.alpha] == pytest.approx(np.array(expected)[:, 4:], abs=0.02)
+    with pytest.raises(landprior_ros.InputError, match="no per-object stage"):
+        cars(image, boxes=[0, 0, 50, 50])
 
 
 def test_a_prior_of_format_1_teaches(landprior, kitti_object, street, tmp_path):

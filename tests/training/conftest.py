@@ -3,3 +3,14 @@ from importlib.util import find_spec
 from tests.support import require
 
 require(find_spec("torch"), "torch is not installed")
+
+TINY = {"categories": ["Car"], "pretrained": False, "canvas": [192, 128], "batch": 2, "steps": 4}
+TINY |= {"backbone": "mobilenetv4_conv_small_050"}
+
+
+def augmenter_of(samples, recipe, **spec):
+    from landprior_ros.training.detector import mix, mosaic
+    from landprior_ros.training.recipe import DataSet
+
+    part = mix.prepared(samples, DataSet(path="set", share=1, holdout=0, **spec), recipe)
+    return mosaic.Augmenter([part], mix.Vocabulary(recipe, recipe.categories), recipe)

@@ -43,7 +43,8 @@ def test_the_loss_has_both_huber_terms():
 
 def test_an_inner_step_aims_at_the_next_latent_landmark_and_both_learn():
     first, second = (two_locations().requires_grad_() for _ in range(2))
-    steps, target = [decode(first, PLACES, 50), decode(second, PLACES, 50)], torch.tensor([32.0, 7])
+    steps = [decode(first, PLACES, 50), decode(second, PLACES, 50)]
+    target = torch.tensor([32.0, 7])
     # Against (20, 8), P is off by (12.5, −3.125), and the estimates by (38, −50) and (4, 12.5).
     inner = chain_loss(steps, target) - step_loss(steps[1], target)
     assert inner.item() == pytest.approx(0.1 * (14.625 + 0.1 * (87 / 4 + 15.5 * 3 / 4)), rel=1e-5)

@@ -28,7 +28,9 @@ def test_every_method_can_fit_one_batch(streets, method):
     name, *changes = METHODS[method]
     job = LandmarkJob(read_recipe(Path(name), [*changes, *TINY]), streets[:2], [])
     torch.manual_seed(0)
-    network, batch, history = job.network(), [torch.from_numpy(a) for a in Batches(job)[0]], []
+    network = job.network()
+    batch = [torch.from_numpy(a) for a in Batches(job)[0]]
+    history = []
     optimiser = torch.optim.Adam(network.parameters(), 1e-3)
     for _ in range(30):
         loss = sum(job.losses(network, batch).values())
@@ -57,7 +59,7 @@ def test_several_kinds_and_a_chain_are_exported(streets, tmp_path):
     changes = [*TINY, "categories=door_handle,badge", "steps=2", "chain=2", "second_look=24"]
     job = LandmarkJob(read_recipe(Path("det"), changes), samples, [])
     job.finish(
-        fit(job, Checkpoint(tmp_path / "c", ""), torch.device("cpu")),
+        fit(job, job.network(), Checkpoint(tmp_path / "c", ""), torch.device("cpu")),
         samples,
         {},
         tmp_path / "m.onnx",
@@ -103,13 +105,16 @@ def test_two_processes_train_what_one_does(kitti_object, tmp_path, recipe):
     )
     script = tmp_path / "fit.py"  # `landprior train`, without the export
     script.write_text(
-        "from landprior_ros.cli.main import main\nfrom landprior_ros.training import pipeline\n"
-        "pipeline.DetectorJob.finish = pipeline.LandmarkJob.finish = lambda *_: None\nmain()\n"
+        "from landprior_ros.cli.main import main\nfrom landprior_ros.training import train\n"
+        "from landprior_ros.training.detector import train as detector\n"
+        "detector.finish = train.LandmarkJob.finish = lambda *_: None\n"
+        "from landprior_ros.training.detector import layers\nlayers.BFLOAT16 = False\nmain()\n"
     )
     changes = ["pretrained=false", "canvas=[160,128]", "batch=4", "steps=3", "learning_rate=1.0e-7"]
     changes += ["drop_path=0", "rendered_share=0"]
+    changes += ["other_canvases=[]", "quantise=false", "optimiser=adamw"] * (recipe == "cars")
     words = [script, "train", recipe, "--data", data, *(f"--set={change}" for change in changes)]
-    words += ["--from", "light_switches"]  # random weights are chaotic: rounding parts two runs
+    words += ["--from", recipe]  # random weights are chaotic: rounding parts two runs
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     for name, launcher in (("one", []), ("two", torchrun)):
         subprocess.run(
@@ -129,9 +134,7 @@ def test_two_processes_train_what_one_does(kitti_object, tmp_path, recipe):
 
 def test_landmarks_of_format_1_can_be_trained_further():
     changes = ["pretrained=false", "backbone=mobilenetv4_conv_small_035", "neck_channels=16"]
-    network, weights = (
-        Network(read_recipe(Path("room_door_handles"), changes)),
-        read_weights(str(ROOT / "tests/formats/landmarks_1.onnx")),
-    )
+    network = Network(read_recipe(Path("room_door_handles"), changes))
+    weights = read_weights(str(ROOT / "tests/formats/landmarks_1.onnx"))
     inherit(network, weights)
     assert network.heat_map.outputs.weight.equal(weights["heat_map.outputs.weight"])

@@ -1,3 +1,8 @@
+"""Training a detector, from the command to the file."""
+
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -5,121 +10,123 @@ import yaml
 
 import landprior_ros
 from landprior_ros import InputError
-from landprior_ros.fewshot.regulariser import Regulariser
-from landprior_ros.perception import boxes, heads
-from landprior_ros.samples import Labels, Sample
-from landprior_ros.schema import read_yaml
+from landprior_ros.evaluation.frames import with_detections
+from landprior_ros.evaluation.protocol import ANY_VISIBILITY, Task
+from landprior_ros.evaluation.ranking import rank
+from landprior_ros.fewshot.model import read_model
+from landprior_ros.model.uncertainty import ErrorModel
+from landprior_ros.perception import boxes
 from landprior_ros.training import loop
 from landprior_ros.training.checkpoint import Checkpoint
-from landprior_ros.training.detector.batches import Batch
-from landprior_ros.training.detector.job import DetectorJob
-from landprior_ros.training.detector.losses import template_penalty
-from landprior_ros.training.detector.occluders import occluded
-from landprior_ros.training.detector.windows import Source, Window
-from landprior_ros.training.recipe import DetectorRecipe as Recipe
-from tests.support import ROOT, write_kitti_object
+from landprior_ros.training.detector.calibration import calibrated_card
+from landprior_ros.training.detector.dense import DenseJob, DenseNetwork
+from landprior_ros.training.detector.mix import MixPart
+from landprior_ros.training.recipe import DataSet, DetectorRecipe, read_recipe
+from tests.support import ROOT, pair_with_easy, write_kitti_object
+from tests.training.conftest import TINY, augmenter_of
 
-TINY = {"categories": ["Car"], "pretrained": False, "canvas": [192, 128], "batch": 2, "steps": 4}
-TINY |= {"backbone": "mobilenetv4_conv_small_050"}
 CPU = torch.device("cpu")
 
 
-def test_a_tiny_recipe_learns_rendered_cars_and_survives_int8(landprior, streets, tmp_path):
+def test_a_tiny_recipe_learns_rendered_cars_and_int8_agrees_with_float(
+    landprior, streets, tmp_path
+):
     data = write_kitti_object(tmp_path / "data", train=streets[:3])
-    recipe = TINY | {
-        "steps": 200,
-        "batch": 4,
-        "learning_rate": 0.004,
-        "holdout": 0,
-        "quantise": True,
-    }
-    (tmp_path / "tiny.yaml").write_text(yaml.safe_dump(recipe))
-    printed = landprior(
-        "train", tmp_path / "tiny.yaml", "--data", data, "--out", tmp_path / "m.onnx"
-    )
-    assert "gives box, heading, size" in printed
-    assert b"QuantizeLinear" in (tmp_path / "m.onnx").read_bytes()
+    recipe = TINY | {"steps": 200, "batch": 4, "crop_batch": 3, "learning_rate": 0.004}
+    (tmp_path / "tiny.yaml").write_text(yaml.safe_dump(recipe | {"holdout": 0}))
+    out = tmp_path / "m.onnx"
+    models = {}
+    for quantise in (False, True):  # the second run goes on from the first one's checkpoints
+        words = ("--data", data, "--out", out, "--set", f"quantise={quantise}")
+        assert "gives box, heading, size" in landprior("train", tmp_path / "tiny.yaml", *words)
+        assert (b"QuantizeLinear" in out.read_bytes()) == quantise
+        models[quantise] = landprior_ros.load(out, threshold=0)
 
     # So short a run differs from CPU to CPU, so ask only what every run learns: where its own cars
     # are. They cover a tenth of these images.
-    model, on_a_car = landprior_ros.load(tmp_path / "m.onnx", threshold=0), []
+    on_a_car = []
+    overlaps = []
     for sample in streets[:3]:
-        best = boxes.centres(model(sample.image()).xyxy[:5])
-        on_a_car += boxes.contain(sample.labels.xyxy, best).any(axis=0).tolist()
+        exact = models[False](sample.image())
+        rounded = models[True](sample.image())
+        on_a_car += (
+            boxes.contain(sample.labels.xyxy, boxes.centres(rounded.xyxy[:5])).any(0).tolist()
+        )
+        overlaps += boxes.iou(exact.xyxy[:5], rounded.xyxy).max(axis=1).tolist()
+        assert rounded.score[:5] == pytest.approx(exact.score[:5], abs=0.1)
     assert np.mean(on_a_car) > 0.5
+    assert np.median(overlaps) > 0.8
 
 
-def test_a_killed_run_resumes_and_ends_where_an_unbroken_one_does(streets, tmp_path, monkeypatch):
-    job, checkpoint = (
-        DetectorJob(Recipe(**TINY, drop_path=0.3), streets, []),
-        Checkpoint(tmp_path / "b", "same"),
-    )
-    unbroken = loop.fit(job, Checkpoint(tmp_path / "a", "same"), CPU)
+def test_training_goes_on_from_the_shipped_file(landprior, cars, kitti_object, street, tmp_path):
+    changes = ["steps=2", "learning_rate=1.0e-6", "other_canvases=[]", "rendered_share=0"]
+    changes += ["pretrained=false", "licence=Ours."]
+    words = ("--data", kitti_object, "--from", "cars", "--out", tmp_path / "m.onnx")
+    landprior("train", "cars", *words, *(f"--set={change}" for change in changes))
+    tuned = landprior_ros.load(tmp_path / "m.onnx")
+    assert tuned.card.names == cars.card.names
+    assert tuned.card.licence == f"Ours. {cars.card.licence}"
+    assert tuned.card.training_data.startswith(f"{kitti_object.name}. It started from")
+    _, before = pair_with_easy(street[0].labels, cars(street[0].image()))
+    _, after = pair_with_easy(street[0].labels, tuned(street[0].image()))
+    assert boxes.iou(before.xyxy, after.xyxy).diagonal().min() > 0.85
+    assert np.cos(before.alpha - after.alpha).min() > 0.95
+
+
+def test_the_holdout_sets_thresholds_confidences_and_errors(streets):
+    """Labels that lack every fourth car, and reverse every third, must be told from true ones."""
+
+    def card_for(samples):
+        part = MixPart(DataSet(path="streets", share=1), [], samples)
+        return calibrated_card(read_model("cars"), [part], 0.9, None)
+
+    def spoiled(labels):
+        index = np.arange(len(labels))
+        labels = replace(labels, alpha=labels.alpha + np.pi * (index % 3 == 0))
+        return replace(labels, centre_xyz=1.2 * labels.centre_xyz)[index % 4 != 1]
+
+    samples = [*streets, *(replace(s, labels=s.labels[:]) for s in streets)]
+    true = card_for(samples)
+    wrong = card_for([replace(s, labels=spoiled(s.labels)) for s in samples])
+    threshold = true.categories[0].threshold
+    frames = with_detections(streets, landprior_ros.load("cars", threshold=threshold))
+    ranking = rank(frames, Task("car", 0.5), ANY_VISIBILITY)
+    assert ranking.hit.mean() >= 0.9
+    assert ranking.hit.sum() >= 0.8 * ranking.positives
+    assert wrong.categories[0].threshold > threshold + 0.1
+    for line in ("confidence", "confidence_alone"):
+        sure, unsure = (np.polyval(getattr(card.crops, line), 5) for card in (true, wrong))
+        assert sure > 2 > unsure
+    assert wrong.errors.range > 2 * true.errors.range
+    assert true.errors != ErrorModel()
+
+
+@pytest.mark.parametrize("optimiser", ["adamw", "muon"])
+def test_a_killed_run_resumes_and_ends_where_an_unbroken_one_does(
+    streets, tmp_path, monkeypatch, optimiser
+):
+    recipe = DetectorRecipe(**TINY, drop_path=0.3, optimiser=optimiser)
+    job = DenseJob(recipe, augmenter_of(streets, recipe))
+
+    def fitted(checkpoint):
+        torch.manual_seed(0)
+        return loop.fit(job, DenseNetwork(recipe, 1), checkpoint, CPU).state_dict()
 
     def until_step_2(self, step, batch=loop.Batches.__getitem__):
         if step == 2:
             raise KeyboardInterrupt
         return batch(self, step)
 
+    unbroken = fitted(Checkpoint(tmp_path / "a", "same"))
+    checkpoint = Checkpoint(tmp_path / "b", "same")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
         patch.setattr(loop.Batches, "__getitem__", until_step_2)
-        loop.fit(job, checkpoint, CPU)
+        fitted(checkpoint)
     assert checkpoint.steps_done() == 2
-    torch.testing.assert_close(loop.fit(job, checkpoint, CPU).state_dict(), unbroken.state_dict())
+    torch.testing.assert_close(fitted(checkpoint), unbroken)
     with pytest.raises(InputError, match="another recipe"):
         Checkpoint(tmp_path / "b", "other").steps_done()
-
-
-def test_a_hidden_car_keeps_its_whole_box(streets):
-    source, rng, hidden = Source(streets, Recipe(**TINY)), np.random.default_rng(0), 0
-    labels = Labels(["car"], [100, 60, 200, 120], alpha=[1.0])
-    for _ in range(20):
-        after = occluded(Window(np.zeros((200, 400, 3), np.uint8), labels), source, ["car"], rng)
-        assert after.labels.xyxy[0].tolist() == [100, 60, 200, 120]
-        if len(after.labels) == 2:
-            x, y = boxes.centres(after.labels.xyxy[1]).astype(int)
-            hidden += bool(after.image[y, x].any() and after.image[60:120, 100:200].any())
-    assert hidden >= 10
-
-
-def test_an_ignored_class_is_neither_object_nor_background():
-    image = np.zeros((256, 400, 3), np.uint8)
-    image[40:120, 30:150], image[100:200, 250:380] = (255, 0, 0), (0, 0, 255)
-    labels = Labels(["car", "Van"], [[30, 40, 150, 120], [250, 100, 380, 200]], alpha=[0.5, 0])
-    recipe = Recipe(**TINY | {"ignore": ["van"], "canvas": [384, 256], "batch": 12})
-    batch = Batch(
-        *map(
-            torch.from_numpy,
-            loop.Batches(DetectorJob(recipe, [Sample("a", image, labels, "a")], []))[0],
-        )
-    )
-
-    cells = batch.pixels.reshape(12, 32, 8, 48, 8, 3).int()
-    red = ((cells[..., 2] - cells[..., 0]) > 40).all(dim=4).all(dim=2)
-    assert red.sum() > 100
-    assert not batch.counted[red].any()
-    answering = cells[batch.owners[:, 0], batch.cells[:, 0, 0], 4, batch.cells[:, 0, 1], 4]
-    assert len(answering) >= 6
-    assert (answering[:, 0] >= answering[:, 2]).all()
-    alphas = batch.targets[:, 0, heads.TURNS.start].numpy()
-    assert set(alphas.astype(float).round(2)) == {0.5, 2.64}  # as labelled, and mirrored
-    assert batch.targets[..., heads.SIZE].isnan().all()
-
-
-def test_the_penalty_is_the_papers():
-    rng = np.random.default_rng(0)
-    sources = rng.normal(size=(3, 12))
-    sigma = sources.T @ sources / 3
-    k = np.eye(12) - 0.9 / np.linalg.eigvalsh(sigma)[-1] * sigma
-    w = torch.tensor(rng.normal(size=(2, 1, 12)), requires_grad=True)
-    penalty = template_penalty(
-        w, Regulariser.from_sigma(lambda t: t @ sigma, np.ones((1, 12), bool))
-    )
-    penalty.backward()
-    values = w.detach().numpy()[:, 0]
-    assert penalty.item() == pytest.approx(np.trace(values @ k @ values.T))
-    assert w.grad.numpy()[:, 0] == pytest.approx(2 * values @ k)
 
 
 @pytest.mark.parametrize(
@@ -138,6 +145,17 @@ def test_a_bad_recipe_is_explained(landprior, kitti_object, tmp_path, text, caus
     assert cause in landprior(*words, fails=True)
 
 
-def test_the_shipped_recipe_leaves_out_what_the_priors_teach():
-    recipe = read_yaml(Recipe, ROOT / "training/recipes/cars.yaml")
-    assert {"van", "truck", "tram", "cyclist"} <= set(recipe.ignore) - set(recipe.learned)
+def test_the_shipped_recipe_leaves_out_what_teaching_is_measured_on():
+    recipe = read_recipe(Path("cars"))
+    assert "tram" in recipe.ignore
+    assert not [
+        spec for spec in recipe.sets if {"few_shot", "room_door_handles"} & {*spec.path.parts}
+    ]
+
+
+def test_the_recipe_of_release_0_2_still_trains(landprior, kitti_object, tmp_path):
+    changes = [f"--set={name}={value}" for name, value in TINY.items() if name != "categories"]
+    words = ("--data", kitti_object, "--out", tmp_path / "m.onnx", "--set=rendered_streets=2")
+    printed = landprior("train", ROOT / "tests/formats/cars_1.yaml", *words, *changes)
+    assert "car: threshold" in printed
+    assert "licence: Research use." in printed

@@ -12,7 +12,9 @@ from landprior_ros.model.builder import Builder, Tensor
 from landprior_ros.model.card import FeatureKind
 from landprior_ros.perception import boxes
 
-ROWS, COLUMNS, MIN_COLUMNS = 6, 12, 4
+ROWS = 6
+COLUMNS = 12
+MIN_COLUMNS = 4
 OBJECT_ROWS = 5  # the rest is context
 ROOT_MARGINS: Margins = (ROWS // 2, COLUMNS // 2, ROWS // 2 - 1, COLUMNS // 2 - 1)
 LATENT_POSITIONS = 6

@@ -14,9 +14,12 @@ from landprior_ros.fewshot.features.hog_pyramid import CHANNELS, Margins
 from landprior_ros.fewshot.features.interface import Maps
 from landprior_ros.model.builder import END, Builder, Tensor
 
-PARTS, SIDE, REACH = 4, 6, 3  # a part is SIDE×SIDE cells, and shifts by up to REACH
+# A part is SIDE×SIDE cells, and shifts by up to REACH.
+PARTS = 4
+SIDE = 6
+REACH = 3
 SHIFTS = np.arange(-REACH, REACH + 1)
-STRAIN = -0.3 * SHIFTS**2  # the feature that a part's stiffness is multiplied with
+DEFORMATION = -0.3 * SHIFTS**2  # the feature that a part's stiffness is multiplied with
 MIN_STIFFNESS = 0.02
 ROAM = SIDE + 2 * REACH  # the side of the square that a part stays in
 REGION = (SIDE + ROAM, COLUMNS + ROAM)  # that all parts of the widest template stay in
@@ -55,24 +58,27 @@ class HogParts(Hog):
     def windows(self, patches: Array, template: Array, width: int) -> Array:
         """With each part where it scores best: the latent variables of the latent SVM."""
         region = patches[:, ROOT_END + 1 :].reshape(-1, *REGION, CHANNELS)
-        rows, span = np.arange(len(patches))[:, None, None], np.arange(SIDE)
-        cells, strains = [], []
+        rows = np.arange(len(patches))[:, None, None]
+        span = np.arange(SIDE)
+        cells = []
+        deformations = []
         for lower, right in np.ndindex(2, 2):
-            top, left = lower * SIDE, left_edges(np.array([width]))[0, right]
+            top = lower * SIDE
+            left = left_edges(np.array([width]))[0, right]
             square = region[:, top : top + ROAM, left : left + ROAM]
             products = np.tensordot(filters_of(template[None])[0, lower, right], square, (2, 3))
             places = len(SHIFTS)
             response = sum(
                 products[y, x, :, y : y + places, x : x + places] for y, x in np.ndindex(SIDE, SIDE)
             )
-            along_y, along_x = stiffness_of(template[None])[0, lower, right, :, None] * STRAIN
+            along_y, along_x = stiffness_of(template[None])[0, lower, right, :, None] * DEFORMATION
             y, x = np.divmod(
                 (response + along_y[:, None] + along_x).reshape(-1, places**2).argmax(1), places
             )
             placed = square[rows, y[:, None, None] + span[:, None], x[:, None, None] + span]
             cells.append(placed.reshape(-1, SIDE * SIDE * CHANNELS))
-            strains.append(np.c_[STRAIN[y], STRAIN[x]].astype(np.float32))
-        return np.hstack([patches[:, :ROOT_END], *cells, *strains, patches[:, ROOT_END, None]])
+            deformations.append(np.c_[DEFORMATION[y], DEFORMATION[x]].astype(np.float32))
+        return np.hstack([patches[:, :ROOT_END], *cells, *deformations, patches[:, ROOT_END, None]])
 
     def feasible(self, templates: Array) -> Array:
         stiff = templates.copy()
@@ -88,7 +94,8 @@ class HogParts(Hog):
         upper_and_lower = [g.constant(row) for row in filters]
         edges = left_edges(widths).T.reshape(-1, 1, 1)
         for level, total in enumerate(super()._level_scores(g, templates, widths)):
-            rows, columns = g.side(total, 2), g.Add(g.Mul(g.count_to(g.side(total, 3)), 2), edges)
+            rows = g.side(total, 2)
+            columns = g.Add(g.Mul(g.count_to(g.side(total, 3)), 2), edges)
             resting = g.Expand(columns, g.Mul(g.Shape(total), [1, 2, 1, 1]))
             summands = [total]
             for lower, row_filters in enumerate(upper_and_lower):
@@ -103,17 +110,17 @@ class HogParts(Hog):
 def _distance_transform(
     g: Builder, responses: Tensor, stiffness: Array, top: int, rows: Tensor
 ) -> Tensor:
-    """The best response less its strain, along y (at the root's rows only) and then along x."""
+    """The best response less its deformation cost: along y, at the root's rows, then x."""
     along_y = [
         g.Add(
             g.Slice(responses, [top + i], g.Add(g.Mul(rows, 2), top + i), [2], [2]),
-            stiffness[0] * strain,
+            stiffness[0] * deformation,
         )
-        for i, strain in enumerate(STRAIN)
+        for i, deformation in enumerate(DEFORMATION)
     ]
     best = g.Max(*along_y)
     along_x = [
-        g.Add(g.Slice(best, [i], [i - 2 * REACH or END], [3]), stiffness[1] * strain)
-        for i, strain in enumerate(STRAIN)
+        g.Add(g.Slice(best, [i], [i - 2 * REACH or END], [3]), stiffness[1] * deformation)
+        for i, deformation in enumerate(DEFORMATION)
     ]
     return g.Max(*along_x)

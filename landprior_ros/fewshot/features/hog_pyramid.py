@@ -9,9 +9,14 @@ import onnx
 from landprior_ros.fewshot.features.interface import ANCHORS, IMAGE, anchor_grid, planes
 from landprior_ros.model.builder import END, FLOAT, INT64, Builder, Tensor
 
-OCTAVES, PART_CELLS = 3, (4, 5, 6, 7)  # pixels; a root's cells are twice as large
+# Pixels; a root's cells are twice as large.
+OCTAVES = 3
+PART_CELLS = (4, 5, 6, 7)
 LEVELS = OCTAVES * len(PART_CELLS)
-SIGNED, UNSIGNED, BLOCKS, CHANNELS = 18, 9, 4, 32
+SIGNED = 18
+UNSIGNED = 9
+BLOCKS = 4
+CHANNELS = 32
 ALIGNED = 20  # orientation planes; ONNX Runtime's fast convolutions want a multiple of four
 CLIP = 0.2
 HALVE = {"kernel_shape": [2, 2], "strides": [2, 2]}
@@ -21,7 +26,9 @@ Margins = tuple[int, int, int, int]  # cells above, left, below and right
 
 def hog_pyramid(root_margins: Margins, part_margins: Margins | None) -> onnx.GraphProto:
     """`root0`, `root1`, … and with part margins `part0`, … at twice their resolution."""
-    g, anchors, outputs = Builder("hog"), [], []
+    g = Builder("hog")
+    anchors = []
+    outputs = []
     pixels = planes(g, 2**OCTAVES, "edge")
     for octave in range(OCTAVES):
         pixels = g.AveragePool(pixels, **HALVE) if octave else pixels
@@ -48,7 +55,8 @@ def _oriented_gradients(g: Builder, pixels: Tensor) -> Tensor:
             ends = [colour + 1, down - 1 or END, right - 1 or END]
             return g.Slice(framed, [colour, 1 + down, 1 + right], ends, [1, 2, 3])
 
-        dx, dy = g.Sub(shifted(0, 1), shifted(0, -1)), g.Sub(shifted(1, 0), shifted(-1, 0))
+        dx = g.Sub(shifted(0, 1), shifted(0, -1))
+        dy = g.Sub(shifted(1, 0), shifted(-1, 0))
         this = [g.Add(g.Mul(dx, dx), g.Mul(dy, dy)), dx, dy]
         if best:
             # Arithmetic in place of Where, which ONNX Runtime runs one element at a time.
@@ -69,7 +77,8 @@ def _oriented_gradients(g: Builder, pixels: Tensor) -> Tensor:
 
 def _histograms(g: Builder, oriented: Tensor, cell: int) -> Tensor:
     """Each pixel votes bilinearly for its four nearest cells: signed bins, then unsigned ones."""
-    before, after = cell // 2, 2 * cell - 1 - cell // 2
+    before = cell // 2
+    after = 2 * cell - 1 - cell // 2
     tent = np.maximum(0, 1 - np.abs(np.arange(2 * cell) - before + 0.5 - cell / 2) / cell)
     kernel = np.tile(np.outer(tent, tent), (ALIGNED, 1, 1, 1))
     pads = [before, before, after, after]

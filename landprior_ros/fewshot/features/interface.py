@@ -38,7 +38,8 @@ class Features(ABC):
     mining_rounds: int
 
     def __init__(self, extractor: onnx.GraphProto, threads: int | None = None) -> None:
-        self.extractor, self.threads = extractor, threads
+        self.extractor = extractor
+        self.threads = threads
 
     @property
     def signature(self) -> Signature:
@@ -52,12 +53,12 @@ class Features(ABC):
     def score(self, g: Builder, templates: Array, widths: Array) -> Tensor:
         """Add to a graph the score of every template at every position: template × position."""
 
-    def head_inputs_in(self, g: Builder, positions: Tensor) -> Tensor | None:
-        """Add to a graph what the heads read at these positions, if they read anything."""
+    def apply_heads(self, g: Builder, positions: Tensor, heads: Array) -> Tensor | None:
+        """Add to a graph each bank's heads at its positions, if they read anything."""
         return None
 
     def head_inputs(self, patches: Array) -> Array:
-        """The same from patches."""
+        """What the heads read."""
         return patches[:, :0]
 
     @abstractmethod
@@ -85,14 +86,16 @@ class Features(ABC):
 
     def mask(self, widths: Array) -> Array:
         """Template × feature: which weights exist."""
-        mask, columns = np.ones((len(widths), self.length), bool), self.grid[1]
+        mask = np.ones((len(widths), self.length), bool)
+        columns = self.grid[1]
         used = np.abs(np.arange(columns) - (columns - 1) / 2) < widths[:, None] / 2
         self.roots(mask)[:] = used[:, None, :, None]
         return mask
 
     def resampled(self, weights: Weights, widths: Array) -> Array:
         """The templates stretched to other widths, so that their cells lie where a target's do."""
-        templates, (rows, columns, _) = weights.templates.copy(), self.grid
+        templates = weights.templates.copy()
+        rows, columns, _ = self.grid
         for root, old, new in zip(self.roots(templates), weights.widths, widths, strict=True):
             used = root[:, (columns - old) // 2 : (columns + old) // 2]
             stretched = cv2.resize(used, (int(new), rows)) * old / new

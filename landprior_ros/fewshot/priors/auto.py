@@ -13,7 +13,9 @@ from landprior_ros.fewshot.regulariser import Regulariser, identity
 from landprior_ros.perception.viewpoint import VIEW_CENTRES
 
 # The variance of a weight: its view's own, what neighbours share, and what all views share.
-OWN, NEIGHBOURS, ALL = 0.3, 0.7, 1.0
+OWN = 0.3
+NEIGHBOURS = 0.7
+ALL = 1.0
 
 
 class Strength(NamedTuple):

@@ -8,9 +8,12 @@ from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
 from landprior_ros.perception.viewpoint import VIEW_CENTRES, body_axes
 
-DISTANCE, ELEVATION = 4.0, 0.3  # of the fixed camera, in lengths of the shape
+# Of the fixed camera, in lengths of the shape.
+DISTANCE = 4.0
+ELEVATION = 0.3
 SAME_PATCH = 0.05  # likewise
-MAX_TRIANGLES, MAX_MESH_BYTES = 200_000, 256 << 20
+MAX_TRIANGLES = 200_000
+MAX_MESH_BYTES = 256 << 20
 
 
 def ellipsoid(size_lwh: Array, rings: int = 16) -> Array:
@@ -18,7 +21,10 @@ def ellipsoid(size_lwh: Array, rings: int = 16) -> Array:
         np.linspace(0, 2 * np.pi, 2 * rings + 1), np.linspace(0, np.pi, rings + 1)
     )
     points = np.dstack([np.cos(turn) * np.sin(tilt), np.sin(turn) * np.sin(tilt), np.cos(tilt)])
-    a, b, c, d = points[:-1, :-1], points[:-1, 1:], points[1:, 1:], points[1:, :-1]
+    a = points[:-1, :-1]
+    b = points[:-1, 1:]
+    c = points[1:, 1:]
+    d = points[1:, :-1]
     return (
         np.stack([np.stack([a, b, c], 2), np.stack([a, c, d], 2)]).reshape(-1, 3, 3) * size_lwh / 2
     )
@@ -45,12 +51,15 @@ class Viewer:
     """The shape in one view, framed as a template frames its object: 0 to 1 across and down."""
 
     def __init__(self, shape: Array, view: int) -> None:
-        low, high = shape.min(axis=(0, 1)), shape.max(axis=(0, 1))
-        self._middle, self._length = (low + high) / 2, (high - low).max()
+        low = shape.min(axis=(0, 1))
+        high = shape.max(axis=(0, 1))
+        self._middle = (low + high) / 2
+        self._length = (high - low).max()
         self._axes = body_axes(VIEW_CENTRES[view])
         self._triangles = self._to_camera(shape)
         self._flat = self._triangles[..., :2] / self._triangles[..., 2:]
-        self._corner, self.extent = self._flat.min(axis=(0, 1)), np.ptp(self._flat, axis=(0, 1))
+        self._corner = self._flat.min(axis=(0, 1))
+        self.extent = np.ptp(self._flat, axis=(0, 1))
 
     def project(self, points: Array) -> Array:
         seen = self._to_camera(points)
@@ -99,7 +108,8 @@ def cell_centre(row: int, column: int, used: Array) -> Array:
 
 def cell_correspondences(used: Array, shape: Array) -> Array:
     """Pairs of flat cell indices: a cell, and the one that shows its middle in the next view."""
-    viewers, pairs = [Viewer(shape, view) for view in range(len(used))], []
+    viewers = [Viewer(shape, view) for view in range(len(used))]
+    pairs = []
     for view, row, column in np.argwhere(used):
         following = (view + 1) % len(used)
         point = viewers[view].back_project(cell_centre(row, column, used[view]))

@@ -16,10 +16,8 @@ Relation = Array  # pair × 2, of indices into cells flattened over view, row an
 def single_view_relations(used: Array) -> list[Relation]:
     """`used` says which cells exist: view × row × column."""
     index = np.where(used, np.arange(used.size).reshape(used.shape), -1)
-    framed, (_, rows, columns) = (
-        np.pad(index, [(0, 0), (1, 1), (1, 1)], constant_values=-1),
-        used.shape,
-    )
+    framed = np.pad(index, [(0, 0), (1, 1), (1, 1)], constant_values=-1)
+    _, rows, columns = used.shape
     relations = []
     for down, right in SINGLE_VIEW:
         other = framed[:, 1 + down : 1 + down + rows, 1 + right : 1 + right + columns]
@@ -37,7 +35,9 @@ def sparse_sigma(source_cells: Array, relations: list[Relation]) -> Operator:
     """From the sources' root cells: model × view × row × column × channel."""
     models, views, *_, channels = source_cells.shape
     cells = source_cells.reshape(models, -1, channels)
-    count, blocks, adjacencies = cells.shape[1], [], []
+    count = cells.shape[1]
+    blocks = []
+    adjacencies = []
     for j, k in (relation.T for relation in relations if len(relation)):
         mean = cells[:, np.r_[j, k]].mean(axis=(0, 1))
         left, right = ((cells[:, side] - mean).reshape(-1, channels) for side in (j, k))

@@ -4,7 +4,6 @@ Half-hidden cars in parked rows are what a detector boxes worst, and any data se
 """
 
 from dataclasses import replace
-from itertools import product
 
 import cv2
 import numpy as np
@@ -12,90 +11,75 @@ import numpy as np
 from landprior_ros.arrays import Array, Image
 from landprior_ros.perception import boxes
 from landprior_ros.perception.image_plane import moved
-from landprior_ros.samples import DONT_CARE, Labels
-from landprior_ros.training.detector.windows import Source, Window
+from landprior_ros.samples import DONT_CARE
+from landprior_ros.training.detector.mix import Targets
+from landprior_ros.training.detector.windows import Source, Window, cut, truncated
+from landprior_ros.training.photometric import recoloured
 
 CLUTTER_SHARE = 0.3  # of occluders are poles and hedges, cut from anywhere
 ROW_SHARE = 0.65  # of the others are parked in line with the object that they hide
 MAX_HIDDEN = 0.7  # an object that is hidden more no longer counts
-HEIGHTS = (20, 130)  # pixels, of the objects that get one
-# A body and a cabin: forward, sideways and down, as shares of the vehicle's size.
-HULL = np.array(
-    [
-        *product((-0.5, 0.5), (-0.5, 0.5), (0.5, 0.92)),
-        *product((-0.33, 0.12), (-0.37, 0.37), [0]),
-        *product((-0.33, 0.33), (-0.5, 0.5), [1]),
-    ]
-)
+# The least and greatest width and height of a pole, a hedge and a bush, in the object's.
+CLUTTER = [((0.05, 1.2), (0.3, 1.8)), ((0.6, 0.2), (1.5, 0.45)), ((0.3, 0.6), (0.6, 1.3))]
 
 
-def occluded(canvas: Window, source: Source, names: list[str], rng: np.random.Generator) -> Window:
-    """The canvas with something in front of one of its objects of these names."""
-    heights = boxes.heights(canvas.labels.xyxy)
-    clear = canvas.labels.named(*names) & (canvas.labels.occlusion == 0)
-    rows = np.flatnonzero(clear & (heights > HEIGHTS[0]) & (heights < HEIGHTS[1]))
-    if not len(rows):
-        return canvas
-    target = canvas.labels[rng.choice(rows)]
-    if rng.random() < CLUTTER_SHARE or not len(source.clear) or np.isnan(target.alpha[0]):
-        return _with_clutter(canvas, target.xyxy[0], source, rng)
-    return _with_vehicle(canvas, target, source, rng)
-
-
-def _with_vehicle(
-    canvas: Window, target: Labels, source: Source, rng: np.random.Generator
-) -> Window:
-    box, alpha, in_row = target.xyxy[0], target.alpha[0], rng.random() < ROW_SHARE
+def occluded(window: Window, row: int, source: Source, rng: np.random.Generator) -> Window:
+    """The window with something in front of one of its objects. New labels come last."""
+    target = window.labels[row]
+    if rng.random() < CLUTTER_SHARE or not len(source.clear):
+        return _with_clutter(window, target.xyxy[0], rng)
+    box = target.xyxy[0]
+    alpha = target.alpha[0]
+    in_row = rng.random() < ROW_SHARE and np.isfinite(alpha)
     width, height = boxes.sizes(box)
-    cut = source.cut_out(height * rng.uniform(1.05, 1.7), alpha if in_row else None, rng)
-    wide = cut.image.shape[1]
+    vehicle, opacity = source.cut_out(
+        height * rng.uniform(1.05, 1.7), alpha if in_row else None, rng
+    )
+    wide = vehicle.image.shape[1]
     # Along a row, the nearer neighbour lies toward the end of the vehicle that faces us.
     rightward = np.sin(2 * alpha) > 0 if in_row else rng.random() < 0.5
-    overlap = min(width * rng.uniform(0.2, 0.75), wide)
+    overlap = min(width * rng.uniform(0.15, 0.7), wide)
     left = box[2] - overlap if rightward else box[0] + overlap - wide
-    corner = np.array([left, box[1] + height * rng.uniform(-0.05, 0.3)]).astype(int)
-    whole = moved(cut.labels, (1, 1), tuple(corner))
-    shown = replace(whole, xyxy=boxes.clipped(whole.xyxy, *canvas.image.shape[1::-1]))
-    if boxes.areas(shown.xyxy)[0] < 0.4 * boxes.areas(whole.xyxy)[0]:
-        return canvas
-    below = _covered(canvas, cut.image, _silhouette(whole), corner)
-    return Window(canvas.image, Labels.concatenate([below, shown]))
+    corner = np.array([left, box[1] + height * rng.uniform(-0.05, 0.3)])
+    return pasted(window, vehicle, opacity, corner.astype(int), rng)
 
 
-def _with_clutter(canvas: Window, box: Array, source: Source, rng: np.random.Generator) -> Window:
-    shapes = [((0.05, 1.2), (0.3, 1.8)), ((0.6, 0.2), (1.5, 0.45)), ((0.3, 0.6), (0.6, 1.3))]
-    share = rng.uniform(*shapes[rng.integers(len(shapes))])  # a pole, a hedge or a bush
-    cut = source.anywhere(np.maximum(share * boxes.sizes(box), 3), rng)
-    size = np.array(cut.image.shape[1::-1])
-    if boxes.coverage(np.r_[0, 0, size][None], cut.labels.xyxy).sum() > 0.1:
-        return canvas
+def pasted(
+    window: Window, thing: Window, opacity: Array, corner: Array, rng: np.random.Generator
+) -> Window:
+    own = truncated(moved(thing.labels, (1, 1), tuple(corner)), np.array(window.image.shape[1::-1]))
+    below = _covered(window, recoloured(thing.image, rng, 0.5), opacity, corner)
+    return Window(window.image, Targets.concatenate([below, own]))
+
+
+def _with_clutter(window: Window, box: Array, rng: np.random.Generator) -> Window:
+    size = np.maximum(rng.uniform(*CLUTTER[rng.integers(len(CLUTTER))]) * boxes.sizes(box), 3)
+    piece = cut(window, rng.uniform(0, window.image.shape[1::-1]), 2, size, rng)
+    size = np.array(piece.image.shape[1::-1])
+    if boxes.areas(piece.labels.xyxy).sum() > 0.1 * size.prod():
+        return window
     foot = np.array([rng.uniform(box[0], box[2]), box[3] + rng.uniform(0, 0.15) * size[1]])
+    outline = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * rng.uniform(0.75, 1, (4, 2)) * size
+    opacity = np.zeros(piece.image.shape[:2], np.float32)
+    cv2.fillConvexPoly(opacity, outline.round().astype(np.int32), 1)
+    opacity = cv2.GaussianBlur(opacity, (3, 3), 0, borderType=cv2.BORDER_CONSTANT)
     corner = (foot - size * [0.5, 1]).astype(int)
-    outline = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * rng.uniform(0.75, 1, (4, 2))
-    return Window(canvas.image, _covered(canvas, cut.image, outline, corner))
+    return Window(window.image, _covered(window, piece.image, opacity, corner))
 
 
-def _silhouette(vehicle: Labels) -> Array:
-    """Its outline, in shares of its box."""
-    (length, width, _), alpha = np.nan_to_num(vehicle.size_lwh[0], nan=1), vehicle.alpha[0]
-    x = HULL[:, :2] @ [length * np.cos(alpha), width * np.sin(alpha)]
-    return np.c_[(x - x.min()) / np.ptp(x), HULL[:, 2]]
-
-
-def _covered(canvas: Window, pixels: Image, outline: Array, corner: Array) -> Labels:
-    """Blend the pixels within an outline into the canvas, and say what that does to its labels."""
-    size, limit = np.array(pixels.shape[1::-1]), canvas.image.shape[1::-1]
-    mask = np.zeros(pixels.shape[:2], np.float32)
-    cv2.fillConvexPoly(mask, cv2.convexHull((outline * size).round().astype(np.int32)), 1)
-    mask = cv2.GaussianBlur(mask, (3, 3), 0, borderType=cv2.BORDER_CONSTANT)
-    place = boxes.clipped(np.r_[corner, corner + size], *limit).astype(int)
+def _covered(window: Window, pixels: Image, opacity: Array, corner: Array) -> Targets:
+    """Blend the pixels into the window, and say what that does to its labels."""
+    whole = np.r_[corner, corner + pixels.shape[1::-1]]
+    place = boxes.clipped(whole, *window.image.shape[1::-1]).astype(int)
     left, top, right, bottom = place - np.tile(corner, 2)
-    region, inside = np.s_[place[1] : place[3], place[0] : place[2]], np.s_[top:bottom, left:right]
+    region = np.s_[place[1] : place[3], place[0] : place[2]]
+    inside = np.s_[top:bottom, left:right]
     if boxes.sizes(place).min() > 0:
-        weights = mask[inside], 1 - mask[inside]
-        canvas.image[region] = cv2.blendLinear(pixels[inside], canvas.image[region], *weights)
+        weights = opacity[inside], 1 - opacity[inside]
+        window.image[region] = cv2.blendLinear(pixels[inside], window.image[region], *weights)
 
-    labels, hidden = canvas.labels, boxes.coverage(canvas.labels.xyxy, place[None])[:, 0]
+    labels = window.labels
+    hidden = boxes.coverage(labels.xyxy, place[None])[:, 0]
     lost = hidden > np.where(labels.occlusion == 0, MAX_HIDDEN, MAX_HIDDEN / 2)
     return replace(
         labels,

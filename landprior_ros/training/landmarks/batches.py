@@ -38,7 +38,8 @@ class Batch(NamedTuple):
 class Examples:
     def __init__(self, samples: Sequence[Sample], recipe: LandmarkRecipe) -> None:
         rendered = training_streets(recipe.rendered_streets if recipe.rendered_share else 0)
-        self.recipe, self.views = recipe, Views(samples, recipe)
+        self.recipe = recipe
+        self.views = Views(samples, recipe)
         self.rendered = Views(rendered, recipe)
 
     def __call__(self, generators: Sequence[np.random.Generator]) -> tuple[Array, ...]:

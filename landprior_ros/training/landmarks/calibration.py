@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, log_expit, logit
+from scipy.special import expit, logit
 
 from landprior_ros.arrays import Array
+from landprior_ros.evaluation.calibration import platt
 from landprior_ros.evaluation.landmarks import MISTAKEN, Trial, ellipse, trials
-from landprior_ros.model.card import Kind, LandmarkCard
+from landprior_ros.model.card import LandmarkCard, LandmarkCategory
 from landprior_ros.model.session import OpenModel
 from landprior_ros.perception.locator import Locator
 from landprior_ros.samples import Sample
@@ -25,49 +25,43 @@ EXTREME = 1e-12
 
 def calibrated_card(model: OpenModel, unseen: Sequence[Sample], alarm_cost: float) -> LandmarkCard:
     locator = Locator(model, threshold=0)
-    card, results = locator.card, trials(unseen, locator)
+    card = locator.card
+    results = trials(unseen, locator)
     kinds = [_calibrated(k, results[k.name], card.tolerance, alarm_cost) for k in card.categories]
     return card.model_copy(update={"categories": tuple(kinds)})
 
 
-def _calibrated(kind: Kind, trials: list[Trial], tolerance: float, alarm_cost: float) -> Kind:
+def _calibrated(
+    kind: LandmarkCategory, trials: list[Trial], tolerance: float, alarm_cost: float
+) -> LandmarkCategory:
     errors = np.concatenate([[], *(t.errors.min(axis=1, initial=np.inf) for t in trials)])
-    right = errors <= MISTAKEN * tolerance
-    if right.sum() < MIN_HITS:
-        log.warning("too few of %r found in the scenes set aside to calibrate it", kind.name)
+    correct = errors <= MISTAKEN * tolerance
+    if correct.sum() < MIN_HITS:
+        log.warning("too few of %r found in the held-out scenes to calibrate it", kind.name)
         return kind
-    slope, shift = _platt(_logits(np.concatenate([t.found.score for t in trials])), right)
+    slope, shift = platt(_logits(np.concatenate([t.found.score for t in trials])), correct)
     trials = [
         t._replace(found=replace(t.found, score=expit(slope * _logits(t.found.score) + shift)))
         for t in trials
     ]
     threshold = _threshold(trials, tolerance, alarm_cost)
-    surprises = np.concatenate([t.surprises(threshold, tolerance) for t in trials])
-    spread = (
-        np.quantile(surprises, COVERED, method="higher") / ellipse(COVERED) if len(surprises) else 1
+    mahalanobis_sq = np.concatenate([t.mahalanobis_sq(threshold, tolerance) for t in trials])
+    inflation = (
+        np.quantile(mahalanobis_sq, COVERED, method="higher") / ellipse(COVERED)
+        if len(mahalanobis_sq)
+        else 1
     )
     rate = np.mean([t.best_error <= tolerance for t in trials if len(t.truth)])
-    return Kind(
+    return LandmarkCategory(
         name=kind.name,
         threshold=round(threshold, 3),
-        calibration=(slope, shift, float(spread)),
-        scores={f"% within {tolerance:g} on scenes set aside": round(100 * float(rate), 1)},
+        calibration=(slope, shift, float(inflation)),
+        scores={f"% within {tolerance:g} on held-out scenes": round(100 * float(rate), 1)},
     )
 
 
 def _logits(score: Array) -> Array:
     return logit(np.clip(score, EXTREME, 1 - EXTREME))
-
-
-def _platt(logits: Array, right: Array) -> tuple[float, float]:
-    """The slope and shift that make the scores probabilities, drawn a little to 1 and 0."""
-
-    def cost(line: Array) -> float:
-        signed = np.where(right, 1, -1) * (line[0] * logits + line[1])
-        return float(-log_expit(signed).sum() + (line[0] - 1) ** 2 + 0.1 * line[1] ** 2)
-
-    slope, shift = minimize(cost, [1, 0], bounds=[(0.05, None), (None, None)]).x
-    return float(slope), float(shift)
 
 
 def _threshold(trials: Sequence[Trial], tolerance: float, alarm_cost: float) -> float:
@@ -81,9 +75,9 @@ def _threshold(trials: Sequence[Trial], tolerance: float, alarm_cost: float) -> 
         for t, rows in near
         if not len(t.truth) or len(t.found) > 1
     ]
-    bars = np.linspace(-4, 4, 161)[:, None]
+    thresholds = np.linspace(-4, 4, 161)[:, None]
     found, raised = (
-        expit((_logits(np.array(scores or [0])) - bars) / SMOOTHING).mean(axis=1)
+        expit((_logits(np.array(scores or [0])) - thresholds) / SMOOTHING).mean(axis=1)
         for scores in (hits, alarms)
     )
-    return float(expit(bars[np.argmax(found - alarm_cost * raised), 0]))
+    return float(expit(thresholds[np.argmax(found - alarm_cost * raised), 0]))

@@ -68,7 +68,9 @@ class Chain(nn.Module):
         self, inputs: int, kinds: int, steps: int, width: int, reach: float, carry: bool
     ) -> None:
         super().__init__()
-        self.kinds, self.reach, self.carry = kinds, reach, carry
+        self.kinds = kinds
+        self.reach = reach
+        self.carry = carry
         self.own = nn.ModuleList(
             nn.Sequential(nn.Conv2d(inputs + kinds, width, 5, padding=2), nn.BatchNorm2d(width))
             for _ in range(steps)
@@ -77,8 +79,11 @@ class Chain(nn.Module):
         self.outputs = nn.Conv2d(width, kinds * (1 + len(GRID) ** 2), 5, padding=2)
 
     def forward(self, features: Tensor, stride: int, hint_height: float) -> list[Step]:
-        hint, places = torch.ones_like(features[:, :1]), locations(features, stride)
-        hint, carried, steps = hint.expand(-1, self.kinds, -1, -1), None, []
+        hint = torch.ones_like(features[:, :1])
+        places = locations(features, stride)
+        hint = hint.expand(-1, self.kinds, -1, -1)
+        carried = None
+        steps = []
         for own in self.own:
             hidden = own(torch.cat([features, hint], dim=1))
             hidden = self.shared((hidden if carried is None else hidden + carried).relu()).relu()

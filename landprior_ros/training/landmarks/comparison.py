@@ -34,7 +34,7 @@ METHODS = {
 }
 
 
-class Task(NamedTuple):
+class Benchmark(NamedTuple):
     folder: str
     tolerance: float
     changes: list[str]
@@ -42,13 +42,13 @@ class Task(NamedTuple):
 
 
 TASKS = {
-    "Car door handles, by the car's height": Task(
+    "Car door handles, by the car's height": Benchmark(
         "car_handles",
         0.02,
         [],
         dict(zip(METHODS, [6.1, 19.2, 54.3, 63.3, 74.4, None, None], strict=True)),
     ),
-    "Light switches, by the plate's height": Task(
+    "Light switches, by the plate's height": Benchmark(
         "light_switches",
         0.5,
         [
@@ -61,7 +61,7 @@ TASKS = {
         ],
         {"Det": 41.0, "Pred 3": 51.0},
     ),
-    "LSP wrists, by the torso": Task(
+    "LSP wrists, by the torso": Benchmark(
         "lsp",
         0.2,
         [
@@ -73,7 +73,7 @@ TASKS = {
         ],
         {"Det": None, "Pred 3": None},
     ),
-    "CUB beaks, by the bird's longer side": Task(
+    "CUB beaks, by the bird's longer side": Benchmark(
         "cub",
         0.05,
         ["categories=beak", "within=bird", "unit=longer_side", "canvas=[128,128]", "steps=300"],
@@ -87,7 +87,9 @@ def compare(data: Path, out: Path, workers: int, ray: str | None) -> str:
     jobs = [(title, method) for title, task in TASKS.items() for method in task.paper]
     errors = {}
     for job, outcome in progress(
-        outcomes(partial(_errors, data, out), jobs, ray, workers), "methods", len(jobs)
+        outcomes(partial(_errors, data, out), jobs, ray, workers, gpu=torch.cuda.is_available()),
+        "methods",
+        len(jobs),
     ):
         if isinstance(outcome, Exception):
             raise outcome
@@ -102,7 +104,8 @@ def compare(data: Path, out: Path, workers: int, ray: str | None) -> str:
     ]
     plots: dict[str, dict[str, Curve]] = {}
     for title, task in TASKS.items():
-        near, far = task.tolerance, 2.5 * task.tolerance
+        near = task.tolerance
+        far = 2.5 * task.tolerance
         lines += [
             "",
             f"## {title}",
@@ -126,13 +129,14 @@ def _errors(data: Path, out: Path, title: str, method: str) -> Array:
     """A finished run is kept, and an unfinished one resumed."""
     torch.set_num_threads(1)
     cv2.setNumThreads(0)
-    task, (name, *changes) = TASKS[title], METHODS[method]
+    task = TASKS[title]
+    name, *changes = METHODS[method]
     recipe = read_recipe(Path(name), [*changes, *task.changes, f"tolerance={task.tolerance}"])
     key = hashlib.sha256(f"{data} {recipe}".encode()).hexdigest()[:12]
     model = out / ".cache" / f"{task.folder} {method} {key}.onnx"
     if not (kept := model.with_suffix(".npy")).exists():
         train(recipe, [data / task.folder], model)
         results = trials(read_dataset(data / task.folder, "val"), Locator(open_model(model, 1), 0))
-        with staged(kept) as draft:
+        with staged(kept, own=Path.is_file) as draft:
             np.save(draft, [t.best_error for own in results.values() for t in own if len(t.truth)])
     return np.load(kept)

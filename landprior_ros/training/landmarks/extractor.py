@@ -1,13 +1,10 @@
-"""The pretrained trunk and the neck that detectors and locators both stand on."""
+"""The pretrained trunk and the neck that a locator stands on."""
 
-from typing import Any
-
-import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from landprior_ros.errors import InputError
+from landprior_ros.training.backbone import pretrained_backbone
 from landprior_ros.training.recipe import Recipe
 
 COARSE_BLOCKS = 4  # of the stride-32 stage; the rest cost more time than they give
@@ -71,28 +68,3 @@ class Extractor(nn.Module):
         tap = self.tap(middle)
         tap = tap * (TAP_RMS * torch.rsqrt((tap * tap).mean(dim=1, keepdim=True) + 1e-6))
         return self.neck(self.from_fine(fine) + doubled(context)), tap
-
-
-def pretrained_backbone(recipe: Recipe) -> Any:
-    """One of timm's networks, made to take BGR pixels from 0 to 255."""
-    if not recipe.backbone.startswith("mobilenetv4_conv"):
-        raise InputError(f"backbone {recipe.backbone!r} is not one of timm's mobilenetv4_conv*")
-    try:
-        backbone = timm.create_model(
-            recipe.backbone, pretrained=recipe.pretrained, drop_path_rate=recipe.drop_path
-        )
-    except Exception as error:  # timm and the hub raise many kinds
-        raise InputError(f"cannot load the backbone {recipe.backbone}: {error}") from error
-    _absorb_normalisation(backbone)
-    return backbone
-
-
-@torch.no_grad()
-def _absorb_normalisation(backbone: Any) -> None:
-    """Make the first layer take raw BGR pixels, so that no pass over the image is spent on it."""
-    mean, std = (
-        torch.tensor(backbone.pretrained_cfg[key])[:, None, None] for key in ("mean", "std")
-    )
-    weight = backbone.conv_stem.weight
-    backbone.bn1.running_mean += (weight * mean / std).sum((1, 2, 3))
-    weight.copy_((weight / (255 * std)).flip(1))

@@ -23,7 +23,8 @@ class Estimates(NamedTuple):
 
 
 def covariance(spread: Tensor) -> Tensor:
-    (xx, own), slope = (2 * spread[..., :2].clamp(-4, 6)).exp().unbind(-1), spread[..., 2]
+    xx, own = (2 * spread[..., :2].clamp(-4, 6)).exp().unbind(-1)
+    slope = spread[..., 2]
     entries = [xx, slope * xx, slope * xx, own + slope * slope * xx]
     return torch.stack(entries, dim=-1).unflatten(-1, (2, 2))
 
@@ -31,10 +32,8 @@ def covariance(spread: Tensor) -> Tensor:
 class HeatMap(nn.Module):
     def __init__(self, inputs: int, width: int, kinds: int) -> None:
         super().__init__()
-        self.hidden, self.outputs = (
-            convolution(inputs, width, 3),
-            nn.Conv2d(width, kinds * OUTPUTS, 1),
-        )
+        self.hidden = convolution(inputs, width, 3)
+        self.outputs = nn.Conv2d(width, kinds * OUTPUTS, 1)
         with torch.no_grad():
             self.outputs.weight *= 0.1
             self.outputs.get_parameter("bias").zero_()[::OUTPUTS] = BACKGROUND_LOGIT

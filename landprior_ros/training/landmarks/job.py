@@ -1,4 +1,4 @@
-"""What `pipeline.train` needs to know about a locator."""
+"""What training needs to know about a locator."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,15 +9,16 @@ import onnx
 import torch
 from torch import Tensor
 
+from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
-from landprior_ros.fewshot.features.cnn import COARSEST_STRIDE
 from landprior_ros.files import staged
 from landprior_ros.model.builder import FLOAT, UINT8, Builder, as_model, chain
-from landprior_ros.model.card import METADATA_KEY, Kind, LandmarkCard
+from landprior_ros.model.card import METADATA_KEY, LandmarkCard, LandmarkCategory
 from landprior_ros.model.session import open_bytes
 from landprior_ros.perception import warps
 from landprior_ros.perception.locator import Guesses
 from landprior_ros.samples import Keypoints, Labels, Sample
+from landprior_ros.training.backbone import COARSEST_STRIDE
 from landprior_ros.training.landmarks.batches import Batch, Examples
 from landprior_ros.training.landmarks.calibration import calibrated_card
 from landprior_ros.training.landmarks.losses import losses
@@ -32,7 +33,8 @@ class LandmarkJob:
     def __init__(
         self, recipe: LandmarkRecipe, main: Sequence[Sample], extra: Sequence[Sample]
     ) -> None:
-        self.recipe, self.samples = recipe, [*main, *extra]
+        self.recipe = recipe
+        self.samples = [*main, *extra]
         labels = Labels.concatenate([sample.labels for sample in self.samples])
         keypoints = Keypoints.concatenate([sample.keypoints for sample in self.samples])
         missing = [
@@ -49,15 +51,19 @@ class LandmarkJob:
     def network(self) -> Network:
         return Network(self.recipe)
 
+    def batch(self, step: int, generators: Sequence[np.random.Generator]) -> Sequence[Array]:
+        return self.examples(generators)
+
     def losses(self, network: Network, columns: Sequence[Tensor]) -> dict[str, Tensor]:
         return losses(network, Batch(*columns))
 
     def finish(
         self, network: Network, unseen: Sequence[Sample], facts: dict[str, Any], out: Path
     ) -> LandmarkCard:
-        recipe, graph = self.recipe, self._graph(network)
+        recipe = self.recipe
+        graph = self._graph(network)
         card = LandmarkCard(
-            categories=tuple(Kind(name=name) for name in recipe.categories),
+            categories=tuple(LandmarkCategory(name=name) for name in recipe.categories),
             crop=recipe.view,
             steps=recipe.chain,
             **facts,
@@ -83,13 +89,15 @@ class LandmarkJob:
         return card
 
     def _graph(self, network: Network) -> onnx.GraphProto:
-        g, (width, height) = Builder("input"), self.recipe.view
+        g = Builder("input")
+        width, height = self.recipe.view
         shape = g.Shape("images")
         whole = g.Add(shape, g.Mod(g.Neg(shape), [1, COARSEST_STRIDE, COARSEST_STRIDE, 1]))
         extra = g.Sub(g.Max(whole, [0, SMALLEST_SIDE, SMALLEST_SIDE, 0]), shape)
         padded = g.Pad("images", g.Concat([0] * 4, extra, axis=0), mode="edge")
         g.Cast(g.Transpose(padded, perm=[0, 3, 1, 2]), to=FLOAT, name="pixels")
-        example, free = torch.zeros(2, 3, height, width), (0,) if self.recipe.within else (0, 2, 3)
+        example = torch.zeros(2, 3, height, width)
+        free = (0,) if self.recipe.within else (0, 2, 3)
         # Batch normalisation stays unfolded, so that the file can be trained further.
         body = exported(network, example, Guesses._fields, free, fold=False)
         return chain(g.graph({"images": (UINT8, 4)}, {}), body)

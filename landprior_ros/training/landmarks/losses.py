@@ -8,7 +8,7 @@ from landprior_ros.perception.table import NONE
 from landprior_ros.training.landmarks.batches import Batch
 from landprior_ros.training.landmarks.chain import chain_loss, locations
 from landprior_ros.training.landmarks.heat_map import Estimates
-from landprior_ros.training.landmarks.network import Glance, Network
+from landprior_ros.training.landmarks.network import FirstStage, Network
 
 NEAR = 1.2  # strides: a cell or a candidate within this of a landmark, or its slack, is right
 FAR = 1.6  # and one beyond this many times as far is wrong
@@ -22,24 +22,28 @@ NOTHING = -1e4
 def losses(network: Network, batch: Batch) -> dict[str, Tensor]:
     """Each is a sum over images, divided by their number."""
     pixels = batch.pixels.permute(0, 3, 1, 2).float()
-    glance, terms = network.glance(pixels), {}
+    first_stage = network.first_stage(pixels)
+    terms = {}
     if network.chain:
-        target, present = _nearest(glance.steps[-1].prediction, batch)
+        target, present = _nearest(first_stage.steps[-1].prediction, batch)
         weight = HINT_WEIGHT if network.heat_map else 1
-        terms["chain"] = weight * (chain_loss(glance.steps, target) * present).sum()
+        terms["chain"] = weight * (chain_loss(first_stage.steps, target) * present).sum()
     if network.regression:
-        target, present = _nearest(glance.estimates.xy[:, :, 0], batch)
-        terms["point"] = ((glance.estimates.xy[:, :, 0] - target).abs().sum(-1) * present).sum()
+        target, present = _nearest(first_stage.estimates.xy[:, :, 0], batch)
+        terms["point"] = (
+            (first_stage.estimates.xy[:, :, 0] - target).abs().sum(-1) * present
+        ).sum()
     if network.heat_map:
-        terms |= _heat_map(network, glance, batch)
+        terms |= _heat_map(network, first_stage, batch)
     if network.second_look:
-        terms |= _second_look(network, pixels, glance, batch)
+        terms |= _second_look(network, pixels, first_stage, batch)
     return {name: term / len(pixels) for name, term in terms.items()}
 
 
-def _heat_map(network: Network, glance: Glance, batch: Batch) -> dict[str, Tensor]:
+def _heat_map(network: Network, first_stage: FirstStage, batch: Batch) -> dict[str, Tensor]:
     """The odds of all the cells near a landmark add up, and so do those of all the wrong ones."""
-    cells, places = glance.estimates, locations(glance.features, network.stride)
+    cells = first_stage.estimates
+    places = locations(first_stage.features, network.stride)
     distance, wrong = _judged(places.expand_as(cells.xy), batch, network.stride)
     against = cells.logit.masked_fill(~wrong, NOTHING).logsumexp(-1)
 
@@ -60,19 +64,20 @@ def _heat_map(network: Network, glance: Glance, batch: Batch) -> dict[str, Tenso
 
 
 def _second_look(
-    network: Network, pixels: Tensor, glance: Glance, batch: Batch
+    network: Network, pixels: Tensor, first_stage: FirstStage, batch: Batch
 ) -> dict[str, Tensor]:
     """It looks at the first look's proposals, and beside every landmark."""
     assert network.second_look
     with torch.no_grad():
-        proposed = network.proposals(glance, min(LOOKED_AT, network.candidates)).xy
+        proposed = network.proposals(first_stage, min(LOOKED_AT, network.candidates)).xy
         kinds = torch.arange(network.kinds, device=pixels.device)[:, None].expand(
             proposed.shape[:3]
         )
         xy = torch.cat([proposed.flatten(1, 2), batch.points + batch.jitter], dim=1)
         kind = torch.cat([kinds.flatten(1), batch.kinds], dim=1)
         used = (kind != NONE).any(0)
-        xy, kind = xy[:, used], kind[:, used]
+        xy = xy[:, used]
+        kind = kind[:, used]
         image, look = torch.nonzero(kind != NONE, as_tuple=True)
         everywhere = xy[:, None].expand(-1, network.kinds, -1, -1)
         distance, wrong = (
@@ -82,7 +87,9 @@ def _second_look(
         nearest, point = distance.min(-1)
 
     rows = image * xy.shape[1] + look
-    patches, context = (part[rows] for part in network.second_look.cut(pixels, glance.features, xy))
+    patches, context = (
+        part[rows] for part in network.second_look.cut(pixels, first_stage.features, xy)
+    )
     context = context * batch.with_context[image, None, None, None]
     again = network.second_look(patches, context, xy[image, look], kind[image, look])
     right = nearest <= 1
@@ -102,7 +109,8 @@ def _judged(xy: Tensor, batch: Batch, stride: int) -> tuple[Tensor, Tensor]:
     near = batch.slack.clamp_min(NEAR * stride)[:, None, None]
     distance = (xy[..., None, :] - batch.points[:, None, None]).norm(dim=-1) / near
     distance = distance.masked_fill(batch.kinds[:, None, None] != kinds, torch.inf)
-    regions, xy = batch.unsure[:, None, None], xy[..., None, :]
+    regions = batch.unsure[:, None, None]
+    xy = xy[..., None, :]
     unsure = ((xy > regions[..., :2] - stride) & (xy < regions[..., 2:] + stride)).all(-1).any(-1)
     return distance, (distance.amin(-1) > FAR) & ~unsure
 
@@ -113,9 +121,10 @@ def _misses(estimates: Estimates, batch: Batch, rows: tuple[Tensor, Tensor], str
     scale = batch.slack[rows].clamp_min(stride)[:, None]
     # The logarithm keeps a wrong label from outweighing many right ones.
     distance = torch.log1p(2 * (error.square().sum(-1) + 0.01).sqrt() / scale) / 2
-    (x, y), (log_x, log_y, slope) = error.detach().unbind(-1), estimates.spread.unbind(-1)
-    surprise = (x / log_x.exp()).square() + ((y - slope * x) / log_y.exp()).square()
-    likelihood = (TAILS / 2 + 1) * torch.log1p(surprise / TAILS) + log_x + log_y
+    x, y = error.detach().unbind(-1)
+    log_x, log_y, slope = estimates.spread.unbind(-1)
+    neg_log_likelihood = (x / log_x.exp()).square() + ((y - slope * x) / log_y.exp()).square()
+    likelihood = (TAILS / 2 + 1) * torch.log1p(neg_log_likelihood / TAILS) + log_x + log_y
     return POINT_WEIGHT * distance + 0.1 * likelihood
 
 

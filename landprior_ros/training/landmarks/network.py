@@ -18,12 +18,15 @@ CHAIN_STRIDE = 16
 # Channels, kernel and stride.
 PAPER_TRUNK = ((3, 0, 0), (32, 3, 2), (64, 3, 2), (64, 3, 2), (64, 3, 1), (128, 3, 2), (128, 5, 1))
 # The radial basis's peak: the paper's, and one that does not drown normalised features.
-PAPER_HINT, HINT = 50.0, 4.0
-IN_A_CROP, IN_AN_IMAGE = 1, 8  # candidates of each kind
+PAPER_HINT = 50.0
+HINT = 4.0
+# Candidates of each kind.
+IN_A_CROP = 1
+IN_AN_IMAGE = 8
 SURE = 10.0  # the logit of the paper's methods, which always answer
 
 
-class Glance(NamedTuple):
+class FirstStage(NamedTuple):
     features: Tensor
     steps: list[Step]
     estimates: Estimates  # one from each cell of a heat map, or else the only one
@@ -48,11 +51,14 @@ class PaperTrunk(nn.Module):
 class Network(nn.Module):
     def __init__(self, recipe: LandmarkRecipe) -> None:
         super().__init__()
-        paper, self.kinds = recipe.backbone == "paper", len(recipe.categories)
+        paper = recipe.backbone == "paper"
+        self.kinds = len(recipe.categories)
         self.extractor = PaperTrunk() if paper else Extractor(recipe)
         self.stride, self.hint = (CHAIN_STRIDE, PAPER_HINT) if paper else (8, HINT)
-        self.canvas, self.candidates = recipe.canvas, IN_A_CROP if recipe.within else IN_AN_IMAGE
-        self.detail, self.rechecks = recipe.detail, recipe.recheck
+        self.canvas = recipe.canvas
+        self.candidates = IN_A_CROP if recipe.within else IN_AN_IMAGE
+        self.detail = recipe.detail
+        self.rechecks = recipe.recheck
         width = self.extractor.channels[0]
 
         self.chain = self.heat_map = self.regression = self.second_look = None
@@ -68,7 +74,7 @@ class Network(nn.Module):
         if recipe.second_look:
             self.second_look = SecondLook(recipe, width)
 
-    def glance(self, pixels: Tensor) -> Glance:
+    def first_stage(self, pixels: Tensor) -> FirstStage:
         if self.detail > 1:
             pixels = functional.interpolate(pixels, self.canvas[::-1], mode="bilinear")
         features = self.extractor(pixels)[0]
@@ -77,34 +83,39 @@ class Network(nn.Module):
         if self.heat_map:
             hints = [radial_basis(step.prediction, features, self.stride) for step in steps[-1:]]
             cells = self.heat_map(torch.cat([features, *hints], dim=1), self.stride)
-            return Glance(features, steps, cells)
+            return FirstStage(features, steps, cells)
         if self.regression:
             shares = 0.5 + 0.25 * self.regression(coarse).unflatten(1, (self.kinds, 1, 2))
             xy = shares * shares.new_tensor(self.canvas)
         else:
             xy = steps[-1].prediction[:, :, None]
         zero = torch.zeros_like(xy[..., :1])
-        return Glance(
+        return FirstStage(
             features, steps, Estimates(zero[..., 0] + SURE, xy, zero.expand(-1, -1, -1, 3))
         )
 
-    def proposals(self, glance: Glance, count: int) -> Estimates:
-        rows, columns = glance.features.shape[2:]
-        return peaks(glance.estimates, rows, columns, count) if self.heat_map else glance.estimates
+    def proposals(self, first_stage: FirstStage, count: int) -> Estimates:
+        rows, columns = first_stage.features.shape[2:]
+        return (
+            peaks(first_stage.estimates, rows, columns, count)
+            if self.heat_map
+            else first_stage.estimates
+        )
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """`perception.locator.Guesses`, from image × BGR × row × column, 0 to 255."""
-        glance = self.glance(pixels)
-        logit, xy, spread = first = self.proposals(glance, self.candidates)
+        first_stage = self.first_stage(pixels)
+        logit, xy, spread = first = self.proposals(first_stage, self.candidates)
         if self.rechecks:
-            other = self.glance(recheck.windows_on(pixels, xy.flatten(1, 2)))
+            other = self.first_stage(recheck.windows_on(pixels, xy.flatten(1, 2)))
             logit, xy, spread = recheck.merged(first, other.estimates, other.features, self.stride)
         if self.second_look:
             kind = torch.arange(self.kinds, device=xy.device)[:, None].expand_as(logit).flatten()
-            seen = self.second_look.cut(pixels, glance.features, xy.flatten(1, 2))
+            seen = self.second_look.cut(pixels, first_stage.features, xy.flatten(1, 2))
             again = self.second_look(*seen, xy.flatten(0, 2), kind)
-            xy, spread = again.xy.reshape(xy.shape), again.spread.reshape(spread.shape)
+            xy = again.xy.reshape(xy.shape)
+            spread = again.spread.reshape(spread.shape)
             logit = (logit + again.logit.reshape(logit.shape)) / 2
-        latent = [step.latent for step in glance.steps] or [xy[:, :, 0]]
+        latent = [step.latent for step in first_stage.steps] or [xy[:, :, 0]]
         scale = self.detail
         return logit, scale * xy, scale**2 * covariance(spread), scale * torch.stack(latent, dim=2)

@@ -10,10 +10,14 @@ from landprior_ros.synthetic import plates
 from landprior_ros.training.landmarks.views import View, Views
 from landprior_ros.training.photometric import log_uniform
 
-HEIGHTS, CLOSE_HEIGHTS, CLOSE_SHARE = (10, 36), (36, 110), 0.1  # pixels
+# Pixels.
+HEIGHTS = (10, 36)
+CLOSE_HEIGHTS = (36, 110)
+CLOSE_SHARE = 0.1
 PLACES_TRIED = 60
 MARGIN = 0.2  # of a tint, on each side, is bare wall
-CROWDED_SHARE, PAIR_SHARE = 0.5, 0.12
+CROWDED_SHARE = 0.5
+PAIR_SHARE = 0.12
 SMOOTH = 2.0  # grey levels: the mean fine detail of a wall
 DARKEST = 25
 
@@ -50,7 +54,8 @@ def with_pasted(view: View, views: Views, rng: np.random.Generator) -> View:
 def _real(views: Views, rng: np.random.Generator) -> tuple[str, tuple[Array, float]]:
     """A labelled landmark's name, what it multiplies its wall's colour by, and its unit."""
     index, row = views.landmarks[rng.integers(len(views.landmarks))]
-    point, (image, shrinking) = views.points[index][row], views.load(index)
+    point = views.points[index][row]
+    image, shrinking = views.load(index)
     owner = views.samples[index].labels.xyxy[point.box_index[point.box_index >= 0]]
     extent = boxes.sizes(owner[0]) if len(owner) else np.repeat(point.unit, 2)
     scale = log_uniform(0.7, 1.6, rng) * np.exp(rng.normal(0, (0.15, 0.03))) * shrinking
@@ -80,11 +85,10 @@ def _smooth_place(view: View, detail: Array, size: Array, rng: np.random.Generat
     room = view.image.shape[1::-1] - size
     if room.min() <= 0:
         return None
-    corners, margin = rng.integers(0, room, (PLACES_TRIED, 2)), (MARGIN * size).astype(int)
-    covered, reach = (
-        np.c_[corners + margin, corners + size - margin],
-        0.7 * view.points.unit[:, None],
-    )
+    corners = rng.integers(0, room, (PLACES_TRIED, 2))
+    margin = (MARGIN * size).astype(int)
+    covered = np.c_[corners + margin, corners + size - margin]
+    reach = 0.7 * view.points.unit[:, None]
     taken = np.r_[np.c_[view.points.xy - reach, view.points.xy + reach], view.unsure]
     free = (roughness(covered) < SMOOTH) & ~boxes.intersections(covered, taken).any(axis=1)
     free &= corners[:, 1] < view.floor

@@ -10,9 +10,12 @@ from landprior_ros.training.landmarks.chain import locations
 from landprior_ros.training.landmarks.heat_map import Estimates
 from landprior_ros.training.landmarks.second_look import patches_around, size_of
 
-SIDE, ZOOM = 128, 1.2  # of a window, in its own pixels
+# Of a window, in its own pixels.
+SIDE = 128
+ZOOM = 1.2
 NEAR = 14.0  # pixels of the window: the cells that speak for its middle
-FAR_AWAY, TINY = 1e4, 1e-30
+FAR_AWAY = 1e4
+TINY = 1e-30
 
 
 def windows_on(pixels: Tensor, xy: Tensor) -> Tensor:

@@ -4,12 +4,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from landprior_ros.training.backbone import pretrained_backbone
 from landprior_ros.training.landmarks.chain import locations
-from landprior_ros.training.landmarks.extractor import convolution, pretrained_backbone
+from landprior_ros.training.landmarks.extractor import convolution
 from landprior_ros.training.landmarks.heat_map import OUTPUTS, Estimates
 from landprior_ros.training.recipe import LandmarkRecipe
 
-SIDE, CELLS = 64, 8  # the magnified patch's pixels, and its features' cells
+# The magnified patch's pixels, and its features' cells.
+SIDE = 64
+CELLS = 8
 WIDTH = 48
 
 
@@ -30,7 +33,8 @@ def patches_around(
 class SecondLook(nn.Module):
     def __init__(self, recipe: LandmarkRecipe, context_channels: int) -> None:
         super().__init__()
-        self.span, self.kinds = recipe.second_look, len(recipe.categories)
+        self.span = recipe.second_look
+        self.kinds = len(recipe.categories)
         self.detail = recipe.detail
         backbone = pretrained_backbone(recipe)
         self.trunk = nn.Sequential(backbone.conv_stem, backbone.bn1, *backbone.blocks[:2])
@@ -56,7 +60,8 @@ class SecondLook(nn.Module):
         hidden = self.hidden(seen + self.from_context(context) + self.place)
         votes = self.votes(hidden).flatten(2).unflatten(1, (self.kinds, 3))
         votes = (votes * functional.one_hot(kind, self.kinds)[..., None, None]).sum(1)
-        weights, pitch = votes[:, :1].softmax(dim=2), self.span / CELLS
+        weights = votes[:, :1].softmax(dim=2)
+        pitch = self.span / CELLS
         offsets = (locations(hidden, 1).T + votes[:, 1:]) * pitch - self.span / 2
         cells = hidden.flatten(2)
         verdict = self.verdict(torch.cat([(weights * cells).sum(2), cells.mean(2)], dim=1))

@@ -19,8 +19,12 @@ from landprior_ros.training.recipe import LandmarkRecipe
 LOOSENESS = 0.028  # of a box's size: the deviation of each of its sides
 TILT = np.radians(2)
 EMPTY_WEIGHT = 2.0  # objects that show no landmark are rare, and come up more often
-ZOOM, CLOSE_ZOOM, CLOSE_SHARE = (0.7, 1.5), (1.5, 5.0), 0.06
-FAR_ZOOM, FAR_SHARE = (0.4, 0.7), 0.2  # from afar, doors and pictures are hard negatives
+ZOOM = (0.7, 1.5)
+CLOSE_ZOOM = (1.5, 5.0)
+CLOSE_SHARE = 0.06
+# From afar, doors and pictures are hard negatives.
+FAR_ZOOM = (0.4, 0.7)
+FAR_SHARE = 0.2
 AIMED_SHARE = 0.3  # of windows hold a labelled landmark; the rest are cut anywhere
 WALL_SHARE = 0.65  # of an image, from the top
 MAX_SOURCE_PIXELS = 2_000_000  # of an image that objects are cropped from
@@ -36,7 +40,8 @@ class View(NamedTuple):
 
 class Views:
     def __init__(self, samples: Sequence[Sample], recipe: LandmarkRecipe) -> None:
-        self.samples, self.recipe = samples, recipe
+        self.samples = samples
+        self.recipe = recipe
         self.points = [s.landmarks(recipe.categories, recipe.unit) for s in samples]
         opposites = [opposite(name) for name in recipe.categories]
         self._opposite_points = [s.landmarks(opposites, recipe.unit) for s in samples]
@@ -57,7 +62,8 @@ class Views:
         index, row = self.objects[
             rng.choice(len(self.objects), p=self.weights / self.weights.sum())
         ]
-        box, size = self.samples[index].labels.xyxy[row], self.recipe.view
+        box = self.samples[index].labels.xyxy[row]
+        size = self.recipe.view
         looseness = LOOSENESS * rng.uniform(0.3, 1.5)
         box = box + np.tile(boxes.sizes(box), 2) * rng.normal(0, looseness, 4)
         distant = rng.random() < self.recipe.distant_share
@@ -73,7 +79,8 @@ class Views:
         return view
 
     def window(self, rng: np.random.Generator) -> View:
-        size, aimed = np.array(self.recipe.view), rng.random() < AIMED_SHARE
+        size = np.array(self.recipe.view)
+        aimed = rng.random() < AIMED_SHARE
         aimed = bool(self.landmarks) and (aimed or not self.may_be_empty)
         index, row = self.landmarks[rng.integers(len(self.landmarks))] if aimed else (None, 0)
         index = int(rng.integers(len(self.samples))) if index is None else index
@@ -81,7 +88,8 @@ class Views:
         zoom = log_uniform(*(CLOSE_ZOOM if rng.random() < CLOSE_SHARE else ZOOM), rng)
         zoom = log_uniform(*FAR_ZOOM, rng) if not aimed and rng.random() < FAR_SHARE else zoom
         scale = zoom * shrinking * np.exp(rng.normal(0, (0.1, 0.03)))
-        whole, half = image.shape[1::-1] / shrinking, size / scale / 2
+        whole = image.shape[1::-1] / shrinking
+        half = size / scale / 2
         focus = rng.uniform(0, whole)
         if aimed:
             focus = self.points[index].xy[row] + rng.uniform(-0.85, 0.85, 2) * half
@@ -98,8 +106,11 @@ class Views:
         self, index: int, affine: Array, rng: np.random.Generator, owner: int | None = None
     ) -> View:
         """The view through an affine, tilted a little and perhaps mirrored."""
-        sample, size, names = self.samples[index], self.recipe.view, self.recipe.categories
-        middle, mirror = np.divide(size, 2), rng.random() < 0.5
+        sample = self.samples[index]
+        size = self.recipe.view
+        names = self.recipe.categories
+        middle = np.divide(size, 2)
+        mirror = rng.random() < 0.5
         turn = cv2.getRotationMatrix2D(middle.tolist(), np.degrees(rng.normal(0, TILT)), 1)
         affine = warps.then(affine, turn)
         if mirror:

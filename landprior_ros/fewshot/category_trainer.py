@@ -26,13 +26,14 @@ GUIDE_BAGS = 3  # how many bags the source's aspect ratio counts for
 CLEARLY_BETTER = 1.08  # times the held-out merit, to displace an earlier regulariser
 
 
-class Lesson:
+class CategoryTrainer:
     """`improve` as often as there are new negatives, `choose_strength`, and take the `weights`."""
 
     def __init__(
         self, features: Features, bags: Sequence[Bag], prior_name: str, prior: Prior | None
     ) -> None:
-        self.features, self.bags = features, bags
+        self.features = features
+        self.bags = bags
         self._source = prior.mean if prior and prior_name != "none" else None
         self.views = _first_views(features, bags, self._source)
         self.svm = LatentSvm(features, _widths(features, bags, self.views, self._source))
@@ -63,10 +64,12 @@ class Lesson:
 
     def improve(self, negatives: Negatives) -> None:
         guessed = [replace(bag, view=view) for bag, view in zip(self.bags, self.views, strict=True)]
-        bags, self._started = self.bags if self._started else guessed, True
+        bags = self.bags if self._started else guessed
+        self._started = True
         self._fits = {r: self.svm.fit(bags, negatives, r, start) for r, start in self._fits.items()}
         if any(bag.view == LATENT for bag in self.bags):
-            self.views, self._heads = self.svm.choose(self.bags, self.templates).view, None
+            self.views = self.svm.choose(self.bags, self.templates).view
+            self._heads = None
 
     def choose_strength(self, negatives: Negatives) -> Scores:
         """Keep the regulariser that does best on scenes that it was not fitted to.
@@ -86,11 +89,9 @@ class Lesson:
         return self._scores(self.templates, negatives)
 
     def _cross_validate(self, regulariser: Regulariser, negatives: Negatives) -> Scores:
-        start, bags, folds = (
-            self._fits.get(regulariser, self.templates),
-            np.array(self.bags),
-            self._fold.max() + 1,
-        )
+        start = self._fits.get(regulariser, self.templates)
+        bags = np.array(self.bags)
+        folds = self._fold.max() + 1
         if folds == 1:  # a lone example
             return self._scores(self.svm.fit(self.bags, negatives, regulariser, start), negatives)
         scenes, scene = np.unique(negatives.scene, return_inverse=True)
@@ -98,7 +99,8 @@ class Lesson:
         negative_fold = scene_fold[scene] if len(scenes) >= folds else np.arange(len(scene)) % folds
         scores = self._scores(start, negatives)
         for fold in range(folds):
-            held, unseen = self._fold == fold, negative_fold == fold
+            held = self._fold == fold
+            unseen = negative_fold == fold
             templates = self.svm.fit(list(bags[~held]), negatives[~unseen], regulariser, start)
             scores.of_examples[held] = self._view_scores(list(bags[held]), templates)
             scores.of_negatives[unseen] = negatives[unseen].scores(templates)
@@ -114,7 +116,7 @@ class Lesson:
 
         Ranking above the background counts most: a few examples tell little about look-alikes.
         """
-        background = scores._replace(of_negatives=scores.of_negatives[~negatives.rival])
+        background = scores._replace(of_negatives=scores.of_negatives[~negatives.confuser])
         ranking = (
             np.average([s.average_precision() for s in (background, scores)], weights=(3, 1)) / 100
         )
@@ -160,7 +162,8 @@ def _folds(bags: Sequence[Bag]) -> Array:
     several = len({bag.scene for bag in bags}) > 1
     keys = [bag.scene if several else bag.example for bag in bags]
     _, group, sizes = np.unique(np.array(keys), return_inverse=True, return_counts=True)
-    loads, folds = np.zeros(FOLDS), np.zeros(len(sizes), int)
+    loads = np.zeros(FOLDS)
+    folds = np.zeros(len(sizes), int)
     for index in np.argsort(-sizes, kind="stable"):
         folds[index] = loads.argmin()
         loads[folds[index]] += sizes[index]

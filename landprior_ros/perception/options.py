@@ -1,0 +1,59 @@
+"""What a user may choose when loading a model, checked against its card."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from typing import TypeAlias
+
+from landprior_ros.errors import InputError
+from landprior_ros.model.card import Card, Category
+from landprior_ros.perception.names import canonical, category_for
+
+Threshold: TypeAlias = float | Mapping[str, float] | None
+Categories: TypeAlias = str | Sequence[str] | None
+
+ALL = "all"
+PIXEL_LIMITS = (64 * 64, 16_000_000)
+
+
+def thresholds_for(card: Card, threshold: Threshold, categories: Categories) -> dict[str, float]:
+    """Each category that is to be reported, in the card's order, with its threshold."""
+    thresholds = {category.name: category.threshold for category in card.categories}
+    if isinstance(threshold, Mapping):
+        thresholds |= {_known(card, n, "threshold"): _score(t) for n, t in threshold.items()}
+    elif threshold is not None:
+        thresholds = dict.fromkeys(thresholds, _score(threshold))
+
+    asked = [categories] if isinstance(categories, str) else categories
+    if asked is None:
+        hidden = [c.name for c in card.categories if isinstance(c, Category) and c.on_request]
+        wanted = [name for name in card.names if name not in hidden] or card.names
+    elif not len(asked):
+        raise InputError(f"categories is empty; give {ALL!r} or some of {', '.join(card.names)}")
+    elif ALL in (canonical(str(name)) for name in asked):
+        wanted = card.names
+    else:
+        wanted = [_known(card, name, "categories") for name in asked]
+    return {name: score for name, score in thresholds.items() if name in wanted}
+
+
+def checked_pixels(card: Card, max_pixels: int | None) -> int:
+    if max_pixels is None:
+        return card.max_pixels
+    low, high = PIXEL_LIMITS
+    if not (isinstance(max_pixels, Integral) and low <= max_pixels <= high):
+        raise InputError(f"max_pixels is {max_pixels}; give width × height, {low:,} to {high:,}")
+    return int(max_pixels)
+
+
+def _known(card: Card, name: object, option: str) -> str:
+    names = {canonical(own): own for own in card.names}
+    known = names.get(canonical(str(name))) or names.get(category_for(str(name)))
+    if known is None:
+        raise InputError(f"{option}: the model has no {name!r}; it has {', '.join(card.names)}")
+    return known
+
+
+def _score(value: object) -> float:
+    if not (isinstance(value, Real) and 0 <= float(value) <= 1):
+        raise InputError(f"threshold is {value!r}; give a score from 0 to 1")
+    return float(value)

@@ -1,0 +1,110 @@
+"""What a new detector's card takes from the held-out scenes: thresholds, confidences and errors."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import logit
+
+from landprior_ros.evaluation.calibration import best_threshold, platt, threshold_at
+from landprior_ros.evaluation.frames import at_thresholds, with_detections
+from landprior_ros.evaluation.kitti import Frames
+from landprior_ros.evaluation.protocol import ANY_VISIBILITY, Task
+from landprior_ros.evaluation.ranking import rank
+from landprior_ros.evaluation.uncertainty import fit_error_model
+from landprior_ros.fewshot.model import Model
+from landprior_ros.model.card import Category, DetectorCard
+from landprior_ros.model.session import open_bytes
+from landprior_ros.perception import boxes
+from landprior_ros.perception.detections import Rows
+from landprior_ros.perception.detector import Detector
+from landprior_ros.training.detector.mix import OR, MixPart
+
+log = logging.getLogger(__name__)
+
+MIN_SCORE = 0.1
+MIN_HITS = 10  # fewer say too little about a threshold
+MIN_FOR_PRECISION = 50  # likewise
+MIN_HEADINGS = 100
+OVERLAP = 0.5
+
+
+def calibrated_card(
+    model: Model, sets: Sequence[MixPart], precision: float | None, parent: DetectorCard | None
+) -> DetectorCard:
+    """Where the holdout is too small, the parent's values stay, or else the defaults."""
+    card = model.card
+    crops = card.crops
+    assert crops
+    opened = open_bytes(model.to_bytes(), "the new model")
+    detector = Detector(opened, MIN_SCORE, "all")
+    by_set = [with_detections(own.holdout, detector) for own in sets if own.holdout]
+    inherited = {c.name: c.threshold for c in parent.categories} if parent else {}
+    categories = []
+    for category in card.categories:
+        usual = category.model_copy(update={"threshold": inherited.get(category.name, 0.5)})
+        categories.append(
+            _with_threshold(usual, [_by_bank(own, card) for own in by_set], precision)
+        )
+
+    card = card.model_copy(update={"categories": tuple(categories)})
+    holdout = [sample for own in sets for sample in own.holdout]
+    frames = at_thresholds([frame for own in by_set for frame in own], card)
+    given = [(s.labels, detector(s.image(), boxes=s.labels.xyxy)) for s in holdout]
+    fallback = parent.crops if parent and parent.crops else crops
+    confidences = {
+        "confidence": _heading_line(frames, card) or fallback.confidence,
+        "confidence_alone": _heading_line(given, card) or fallback.confidence_alone,
+    }
+    placed = [
+        (*frame, s.image().shape[1::-1])
+        for frame, s in zip(frames, holdout, strict=True)
+        if s.camera
+    ]
+    return card.model_copy(
+        update={
+            "crops": crops.model_copy(update=confidences),
+            "errors": parent.errors if parent and not placed else fit_error_model(placed),
+        }
+    )
+
+
+def _by_bank(frames: Frames, card: DetectorCard) -> Frames:
+    """Names within a group share a score, so they are judged as one."""
+    banks = {category.name: category.bank for category in card.categories}
+
+    def renamed(rows: Rows) -> Rows:
+        return replace(rows, category=[banks.get(n.split(OR)[0], n) for n in rows.category])
+
+    return [(renamed(labels), renamed(found)) for labels, found in frames]
+
+
+def _with_threshold(category: Category, by_set: list[Frames], precision: float | None) -> Category:
+    task = Task(category.bank, OVERLAP)
+    pooled = (
+        rank([frame for own in by_set for frame in own], task, ANY_VISIBILITY) if by_set else None
+    )
+    if pooled is None or pooled.hit.sum() < MIN_HITS:
+        message = "too few of %r found in the held-out scenes to choose a threshold; it is %.2f"
+        log.warning(message, category.name, category.threshold)
+        return category
+    threshold = best_threshold(pooled.score, pooled.hit, np.ones(len(pooled.hit)), pooled.positives)
+    for ranking in (rank(own, task, ANY_VISIBILITY) for own in by_set):
+        if precision and ranking.hit.sum() >= MIN_FOR_PRECISION:
+            threshold = max(threshold, threshold_at(precision, ranking.score, ranking.hit))
+    scores = {f"AP of {category.bank} on held-out scenes (IoU {OVERLAP})": round(pooled.ap, 1)}
+    return category.model_copy(update={"threshold": round(threshold, 3), "scores": scores})
+
+
+def _heading_line(frames: Frames, card: DetectorCard) -> tuple[float, float] | None:
+    """For the first bank, which is the recipe's first concern."""
+    rows: list[tuple[float, float]] = []
+    for labels, found in _by_bank(frames, card):
+        truth = labels[labels.named(card.banks[0]) & ANY_VISIBILITY.admits(labels)]
+        label, row = np.nonzero(boxes.iou(truth.xyxy, found.xyxy) > 0.7)
+        rows += zip(
+            found.heading_confidence[row], truth.alpha[label] - found.alpha[row], strict=True
+        )
+    confidence, turn = np.reshape([row for row in rows if np.isfinite(row).all()], (-1, 2)).T
+    return platt(logit(confidence), np.cos(turn) > 0) if len(turn) >= MIN_HEADINGS else None

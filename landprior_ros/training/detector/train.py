@@ -1,0 +1,207 @@
+"""Training a detector: the dense stage, the per-object stage, their calibration, and the prior."""
+
+import logging
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from landprior_ros.errors import InputError
+from landprior_ros.fewshot.bootstrap import learn_prior
+from landprior_ros.fewshot.examples import shots_of
+from landprior_ros.fewshot.model import Model, read_model
+from landprior_ros.fewshot.training_set import TrainingSet
+from landprior_ros.model.card import Category, CropStage, DetectorCard, Suppression
+from landprior_ros.model.session import open_bytes
+from landprior_ros.perception.detector import Detector
+from landprior_ros.perception.images import shrunk
+from landprior_ros.perception.names import canonical
+from landprior_ros.samples import Labels
+from landprior_ros.training import distributed
+from landprior_ros.training.detector import export, mining
+from landprior_ros.training.detector.calibration import calibrated_card
+from landprior_ros.training.detector.crops import CropJob, CropNetwork
+from landprior_ros.training.detector.dense import DenseJob, DenseNetwork
+from landprior_ros.training.detector.mix import OR, MixPart, Vocabulary, read_mix
+from landprior_ros.training.detector.mosaic import Augmenter
+from landprior_ros.training.detector.quantise import quantise
+from landprior_ros.training.loop import Job
+from landprior_ros.training.recipe import DetectorRecipe
+from landprior_ros.training.run import TrainingRun, provenance
+from landprior_ros.training.warm_start import card_of, inherit, read_weights
+
+log = logging.getLogger(__name__)
+
+SUPPRESSION = Suppression(overlap=0.6)  # its boxes are tight enough to tell parked cars apart
+CALIBRATION_BATCHES = 2
+INT8_RATE = 0.04  # of the learning rate
+
+Stage = TypeVar("Stage", DenseNetwork, CropNetwork)
+
+
+def train_detector(
+    recipe: DetectorRecipe, data: Sequence[Path], run: TrainingRun
+) -> DetectorCard | None:
+    parent = _parent(run.start)
+    sets = read_mix(recipe, data)
+    categories = _categories(recipe, sets, parent)
+    vocabulary = Vocabulary(recipe, [category.name for category in categories])
+    banks = [vocabulary.group_of[name] for name in vocabulary.categories]
+    settings = CropStage(categories=vocabulary.categories, banks=banks)
+    holdout = [sample for own in sets for sample in own.holdout]
+    samples = [*(sample for own in sets for sample in own.samples), *holdout]
+    fingerprint = run.prepare(recipe, samples, samples)
+    log.info("%d images, of which %d are held out", len(samples), len(holdout))
+
+    augmenter = Augmenter(sets, vocabulary, recipe)
+    pixels = _pixels(DenseJob(recipe, augmenter))
+    dense = DenseNetwork(recipe, len(vocabulary.groups))
+    crops = CropNetwork(recipe, settings)
+    crop_recipe = _scaled(recipe, recipe.crop_steps, batch=recipe.batch * recipe.crop_batch)
+    if parent:
+        try:
+            export.read_dense(dense, vocabulary.groups, parent)
+            export.read_crops(crops, vocabulary.categories, parent)
+        except KeyError as error:
+            raise InputError(f"{run.start} has another backbone or neck than the recipe") from error
+        dense.layers.renormalise(pixels)
+        crops.layers.renormalise(_pixels(CropJob(crop_recipe, augmenter, settings)))
+    elif run.start:
+        inherit(dense, read_weights(run.start))
+
+    _fit_stage(lambda own: DenseJob(own, augmenter), recipe, dense, run, fingerprint, "")
+    groups = [
+        Category(name=bank, has_heading=False, has_size=False) for bank in dict.fromkeys(banks)
+    ]
+    card = DetectorCard(
+        features="pyramid", categories=groups, max_pixels=recipe.max_pixels, suppression=SUPPRESSION
+    )
+    model = export.dense_model(dense, vocabulary.groups, card, pixels)
+    proposer = Detector(open_bytes(model.to_bytes(), "the dense stage"), mining.MIN_SCORE)
+    augmenter = Augmenter(
+        [mining.mined(own, proposer, vocabulary) for own in sets], vocabulary, recipe
+    )
+    _fit_stage(
+        lambda own: CropJob(own, augmenter, settings),
+        crop_recipe,
+        crops,
+        run,
+        fingerprint,
+        ".crops",
+    )
+    if distributed.rank():
+        return None
+
+    credits = [own.spec.credit or str(own.spec.path) for own in sets]
+    licences = [own.spec.licence for own in sets]
+    facts = provenance(recipe, credits, licences, holdout, parent.card if parent else None)
+    card = card.model_copy(update={"categories": categories, "crops": settings, **facts})
+    model = replace(model, card=card, later_stages=(export.crop_graph(crops),))
+    export.check_against_torch(model, dense, crops, shrunk(samples[0].image(), recipe.max_pixels))
+    return finish(model, sets, recipe, run.out, parent.card if parent else None)
+
+
+def finish(
+    model: Model,
+    sets: Sequence[MixPart],
+    recipe: DetectorRecipe,
+    out: Path,
+    parent: DetectorCard | None,
+) -> DetectorCard:
+    """Calibrate the model, give it its prior, and write it."""
+    model = replace(model, card=calibrated_card(model, sets, recipe.precision, parent))
+    model.save(out)
+    labelled = [own for own in sets if own.spec.boxes == "labelled"]
+    sources = (
+        (c, s) for c in model.card.categories for s in labelled if s.labels.named(c.name).any()
+    )
+    for source, data in sources:
+        log.info("learning the prior from %s", source.name)
+        own = [c.name for c in model.card.categories if c.bank == source.bank]
+        training_set = TrainingSet(model, data.samples, own, np.random.default_rng(recipe.seed))
+        prior = learn_prior(training_set, source.name, shots_of(data.samples, source.name))
+        model.with_prior(prior).save(out)
+        break
+    return model.card
+
+
+def _fit_stage(
+    job_for: Callable[[DetectorRecipe], Job],
+    recipe: DetectorRecipe,
+    network: Stage,
+    run: TrainingRun,
+    fingerprint: str,
+    phase: str,
+) -> None:
+    run.fit(job_for(recipe), network, fingerprint, phase)
+    if recipe.quantise:
+        job = job_for(int8_recipe(recipe))
+        quantise(network.layers, _pixels(job))
+        run.fit(job, network, fingerprint, f"{phase}.int8")
+
+
+def int8_recipe(recipe: DetectorRecipe) -> DetectorRecipe:
+    rate = INT8_RATE * recipe.learning_rate
+    return _scaled(recipe, recipe.int8_share, learning_rate=rate, seed=recipe.seed + 1)
+
+
+def _scaled(recipe: DetectorRecipe, steps: float, **changes: Any) -> DetectorRecipe:
+    return recipe.model_copy(update={"steps": math.ceil(steps * recipe.steps), **changes})
+
+
+def _pixels(job: Job) -> Tensor:
+    """Some training images, the same in every process."""
+    count = CALIBRATION_BATCHES * job.recipe.batch
+    return torch.from_numpy(job.batch(0, [np.random.default_rng(i) for i in range(count)])[0])
+
+
+def _parent(start: str | None) -> Model | None:
+    if not start or not (card := card_of(start)):
+        return None
+    if not (isinstance(card, DetectorCard) and card.crops):
+        raise InputError(f"{start} is not a two-stage detector, so none can be trained from it")
+    return read_model(start)
+
+
+def _categories(
+    recipe: DetectorRecipe, sets: Sequence[MixPart], parent: Model | None
+) -> tuple[Category, ...]:
+    """What is told of each by the labels, or was by those of the model that training starts from.
+
+    A recipe with `sets` may be given a part of them, so a category with no label is left out.
+    """
+    labels = Labels.concatenate([own.labels for own in sets])
+    known = {c.name: c for c in parent.card.categories if not c.prior} if parent else {}
+    group_of = Vocabulary(recipe, recipe.categories).group_of
+    first_names = np.array([name.split(OR)[0] for name in labels.category], str)
+    categories = []
+    for name in recipe.categories:
+        own = labels[first_names == name]
+        if not (len(own) or name in known):
+            continue
+        group = labels[
+            np.isin(first_names, [n for n, g in group_of.items() if g == group_of[name]])
+        ]
+        old = known.get(name, Category(name=name, has_heading=False, has_size=False))
+        category = Category(
+            name=name,
+            group="" if group_of[name] == name else group_of[name],
+            on_request=canonical(name) in map(canonical, recipe.on_request),
+            has_heading=old.has_heading or bool(np.isfinite(group.alpha).any()),
+            has_size=old.has_size
+            or bool(np.isfinite(own.size_lwh[:, 0] * own.pixels_per_metre).any()),
+        )
+        categories.append(category)
+    missing = [name for name in recipe.categories if name not in {c.name for c in categories}]
+    if not np.isin(first_names, recipe.categories).any() or (missing and not recipe.sets):
+        present = ", ".join(sorted({name for own in sets for name in own.names})) or "none"
+        wanted = (missing or recipe.categories)[0]
+        raise InputError(f"no labels of {wanted!r} to train on; there are: {present}")
+    if missing:
+        log.info("no labels, and so left out: %s", ", ".join(missing))
+    return tuple(categories)
