@@ -209,7 +209,7 @@ def tracks() -> None:
         "With poses": processed(drive(), "no scan"),
         "With poses and scans": processed(drive()),
     }
-    print("| | HOTA | IDF1 | Sightings | Id switches | Flips | Reversed |")
+    print("| | HOTA | IDF1 | Matches | Id switches | Flips | Reversed |")
     for name, frames in contenders.items():
         parts = list(zip(*(scored(*frame) for frame in frames), strict=True))
         hota = compute_hota_metrics(*parts)["HOTA"]
@@ -225,10 +225,10 @@ def tilted(frame: Frame, pitch: float, roll: float) -> tuple[Frame, Array]:
     mapping = frame.camera.matrix @ turn @ np.linalg.inv(frame.camera.matrix)
     width, height = frame.size
     corners = np.array([[[0, 0], [width - 1, 0], [0, height - 1], [width - 1, height - 1]]], float)
-    corners = cv2.perspectiveTransform(corners, mapping)[0].round()
+    corners = cv2.perspectiveTransform(corners, mapping)[0]
     shift = np.eye(3)
     shift[:2, 2] = -corners.min(axis=0)
-    size = (np.ptp(corners, axis=0) + 1).astype(int).tolist()
+    size = (np.ptp(corners, axis=0) + 1).round().astype(int).tolist()
     image = cv2.warpPerspective(frame.image, shift @ mapping, size, borderValue=(114, 114, 114))
     return Frame(image, camera=Camera(shift @ frame.camera.matrix), up=up), turn.T
 

@@ -9,23 +9,33 @@ from landprior_ros.arrays import Array
 from landprior_ros.model.uncertainty import ErrorModel
 from landprior_ros.perception import boxes
 from landprior_ros.perception.detections import ANY_ANGLE, Detections
-from landprior_ros.perception.viewpoint import sight_axes
+from landprior_ros.perception.viewpoint import is_sideways, sight_axes
 
 PIXEL_ERROR = 1.5  # of where an object's middle appears
 BORDER = 0.03  # of a box's size: this close to the image's edge, it is cut off
-CUT_OFF_VERTICAL = 0.15  # of the horizontal error, since the ground holds an object in place
+BARELY_CUT_OFF = 0.3
+# Of a cut-off object's error in range: the shares that go to the side, and up.
+CUT_OFF_ACROSS = 0.3
+CUT_OFF_VERTICAL = 0.08
 SURE = 0.9  # the heading confidence from which the 90% interval leaves out the reverse
 
 
 class Visibility(NamedTuple):
-    cut_off: Array  # by the image's edge
+    cut_off: Array  # by the image's edge: 0, or BARELY_CUT_OFF plus the share that is missing
     hidden: Array  # the share of the box that nearer objects' boxes cover
 
     @classmethod
     def of(cls, objects: Detections, size: tuple[int, int]) -> "Visibility":
         xyxy = objects.xyxy
         room = np.minimum(xyxy[:, :2], size - xyxy[:, 2:])
-        cut_off = (room < BORDER * boxes.sizes(xyxy) + 1).any(axis=1)
+        at_edge = (room < BORDER * boxes.sizes(xyxy) + 1).any(axis=1)
+        # A box that is narrower than its object would be at that heading has lost the rest.
+        sizes = np.maximum(boxes.sizes(xyxy), 1)
+        wide, high = np.where(is_sideways(objects.up)[:, None], sizes[:, ::-1], sizes).T
+        length, width, height = objects.size_lwh.T
+        breadth = length * np.abs(np.cos(objects.alpha)) + width * np.abs(np.sin(objects.alpha))
+        missing = np.nan_to_num(1 - wide / high * height / breadth, nan=0.5).clip(0)
+        cut_off = at_edge * (BARELY_CUT_OFF + missing)
         hidden = (boxes.coverage(xyxy, xyxy) * in_front(objects)).sum(axis=1)
         return cls(cut_off, np.minimum(hidden, 1))
 
@@ -45,7 +55,7 @@ def deviations(objects: Detections, visibility: Visibility, errors: ErrorModel) 
     cut = errors.cut_off * length * visibility.cut_off
     terms = [
         [growth * errors.range * distance, errors.range_margin * distance, cut],
-        [growth * errors.across * height, pixels, cut],
+        [growth * errors.across * height, pixels, CUT_OFF_ACROSS * cut],
         [growth * errors.vertical * height, pixels, CUT_OFF_VERTICAL * cut],
         [growth * errors.yaw, 0 * cut, errors.cut_off_yaw * visibility.cut_off],
     ]

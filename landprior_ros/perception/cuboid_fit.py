@@ -17,7 +17,7 @@ from landprior_ros.perception.camera import Camera
 from landprior_ros.perception.covariance import in_front
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.frustums import Frustums
-from landprior_ros.perception.viewpoint import bearing, outer, sight_axes, wrap
+from landprior_ros.perception.viewpoint import bearing, is_sideways, outer, sight_axes, wrap
 
 # The search: in deviations of the camera's range, but no further than this factor.
 RANGES = np.sinh(np.linspace(-1, 1, 45, dtype=np.float32) * np.float32(np.arcsinh(2))) / 2
@@ -127,7 +127,7 @@ def measured(objects: Detections, frustums: Frustums, camera: Camera) -> Detecti
         if central.sum() <= MIN_POINTS:
             continue
         z = np.quantile(xyz[central, 2], 0.3)  # what is seen past a thin object lies behind it
-        width, height = z * (span[::-1] if abs(own.up[0, 0]) > abs(own.up[0, 1]) else span)
+        width, height = z * (span[::-1] if is_sideways(own.up[0]) else span)
         on_it = np.abs(xyz[central, 2] - z) < width / 2 + EDGE
         if on_it.mean() >= 0.5:
             own = replace(

@@ -11,7 +11,8 @@ from landprior_ros.perception.surfaces import depth_noise
 
 SIDE = 8
 SAMPLES = SIDE * SIDE  # of a box's points; more add time and no accuracy
-NEAR, FAR = 0.1, 500.0  # metres
+NEAR = 0.1  # metres
+FAR = 500.0
 # Shuffled, so that the first few of any subset are spread over it.
 ORDER = np.random.default_rng(0).permutation(SAMPLES)
 GRID = (np.c_[np.divmod(ORDER, SIDE)] + 0.5) / SIDE

@@ -25,11 +25,11 @@ NAME_MARGIN = 1.0  # and exceed
 
 TURNING = 0.03  # radians²/s
 YAW_VARIANCE = 0.15**2  # for detections that come with none
-MEMORY = 0.9  # the share of the evidence for front or back that outlasts a sighting
+MEMORY = 0.9  # the share of the evidence for front or back that outlasts a frame
 MAX_CONFIDENCE = 0.995
 DRIVING_SPEED = 2.5  # m/s; a slower vehicle may well be reversing
 DRIVING_SIGMAS = 3.5
-DRIVING_SIGHTINGS = 4  # before which one bad range looks like motion
+DRIVING_UPDATES = 4  # before which one bad range looks like motion
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Tracks(Motion):
     heading: Array = column()  # like rotation_y, but it stays when the camera is known to turn
     heading_variance: Array = column()
     evidence: Array = column(default=0.0)  # summed log-odds that `heading` is not the reverse
-    sightings: Array = column(default=0.0)  # that are in that sum
+    votes: Array = column(default=0.0)  # that are in that sum
 
 
 class Tracker:
@@ -163,10 +163,10 @@ class Tracker:
         )
         if measuring:
             centre = (own.state[:, POSITION] - origin) @ turn
-            # Errors last, so filtering does not shrink the covariance. Doubt and delay widen it.
-            ignored = (seen.centre_xyz - centre) * (own.outliers > 0)[:, None]
+            # Errors last, so filtering does not shrink the covariance. It also spans the step from
+            # this measurement, and what a late scan has missed.
             delay = age[:, None, None] ** 2 * turn.T @ own.covariance[:, VELOCITY, VELOCITY] @ turn
-            covariance_xyz = seen.covariance_xyz + outer(ignored) + delay
+            covariance_xyz = seen.covariance_xyz + outer(centre - seen.centre_xyz) + delay
             seen = replace(
                 seen, centre_xyz=centre, size_lwh=own.size_lwh, covariance_xyz=covariance_xyz
             )
@@ -176,7 +176,8 @@ class Tracker:
         """The axis is filtered. Which end is the front is voted on, or settled by motion."""
         # rotation_y stands still while a parked car is passed; alpha does not.
         placed = np.isfinite(found.rotation_y)
-        seen = np.where(placed, found.rotation_y, found.alpha) - self._azimuth
+        azimuth = placed * self._azimuth
+        seen = np.where(placed, found.rotation_y, found.alpha) - azimuth
         noise = np.where(np.isfinite(found.yaw_variance), found.yaw_variance, YAW_VARIANCE)
         variance = tracks.heading_variance + TURNING * (self._now - tracks.seen_at)
         new = np.isnan(tracks.heading)
@@ -186,14 +187,14 @@ class Tracker:
 
         vote = np.cos(seen - heading) * _log_odds(found)
         evidence = MEMORY * np.where(new, 0, tracks.evidence)
-        sightings = MEMORY * np.where(new, 0, tracks.sightings) + 1
+        votes = MEMORY * np.where(new, 0, tracks.votes) + 1
         if self.over_ground:
-            driving = _driving_direction(found, heading + self._azimuth)
-            driving *= tracks.updates >= DRIVING_SIGHTINGS
+            driving = _driving_direction(found, heading + azimuth)
+            driving *= tracks.updates >= DRIVING_UPDATES
             vote = np.where(driving, driving * logit(MAX_CONFIDENCE), vote)
             overruled = driving * evidence < 0
             evidence[overruled] = 0
-            sightings[overruled] = 1
+            votes[overruled] = 1
         evidence += vote
         heading = wrap(heading + np.pi * (evidence < 0))
         tracks = replace(
@@ -201,12 +202,12 @@ class Tracker:
             heading=heading,
             heading_variance=gain * noise,
             evidence=np.abs(evidence),
-            sightings=sightings,
+            votes=votes,
         )
 
-        rotation_y = wrap(heading + self._azimuth)
-        # One object's sightings are alike, so together they are worth their mean, and a bit more.
-        confidence = expit(tracks.evidence / sightings**0.75)
+        rotation_y = wrap(heading + azimuth)
+        # One object's votes are alike, so together they are worth their mean, and a bit more.
+        confidence = expit(tracks.evidence / votes**0.75)
         return tracks, replace(
             found,
             rotation_y=np.where(placed, rotation_y, np.nan),

@@ -39,6 +39,11 @@ def up_from(pitch: float, roll: float) -> Array:
     return np.array([-np.sin(roll) * np.cos(pitch), -np.cos(roll) * np.cos(pitch), -np.sin(pitch)])
 
 
+def is_sideways(up: Array) -> Array:
+    """Whether an object's height runs along the image's rows."""
+    return np.abs(up[..., 0]) > np.abs(up[..., 1])
+
+
 def level_axes(up: Array) -> Array:
     """N×3×3 rotations to the optical frame, from that of a level camera facing the same way."""
     x, y, z = up.T

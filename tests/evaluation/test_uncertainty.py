@@ -44,7 +44,7 @@ def test_the_covariance_is_wider_for_a_camera_that_it_was_not_measured_on():
 
 
 def test_the_fit_recovers_a_detectors_errors():
-    true = ErrorModel(range=0.02, across=0.1, yaw=0.15, cut_off=0.4, range_margin=0)
+    true = ErrorModel(range=0.02, across=0.1, yaw=0.15, cut_off=1.0, range_margin=0)
     rng = np.random.default_rng(0)
     frames = []
     for _ in range(150):

@@ -14,12 +14,15 @@ def place(wall, depth):
 
 
 def spoiled(wall, how):
-    depth, rng, (x, y) = wall.depth.copy(), np.random.default_rng(0), wall.xy.astype(int)
+    depth = wall.depth.copy()
+    rng = np.random.default_rng(0)
+    x, y = wall.xy.astype(int)
     if how == "noise":
         depth += rng.normal(0, 0.006, depth.shape)
     elif how == "speckles":
         chance = rng.random(depth.shape)
-        depth[chance < 0.5], depth[chance > 0.95] = np.nan, 7
+        depth[chance < 0.5] = np.nan
+        depth[chance > 0.95] = 7
     elif how == "hole":
         depth[y - 7 : y + 8, x - 7 : x + 8] = np.nan
     elif how == "edge":

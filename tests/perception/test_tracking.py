@@ -183,7 +183,7 @@ def test_a_scan_that_comes_and_goes_is_no_motion(fitted):
         covariance = np.diag([0.02, 0.01, sigma**2])
         seen = replace(found, centre_xyz=[0, 1, z], size_lwh=[4, 2, 2], range_points=points)
         seen = track(replace(seen, covariance_xyz=covariance), image, frame / 10, pose_at(0))
-        np.testing.assert_allclose(seen.covariance_xyz[0], covariance)
+        assert sigma**2 <= seen.covariance_xyz[0, 2, 2] < 3 * sigma**2
         assert not frame or np.linalg.norm(seen.velocity_xyz) < 0.3
     assert seen.centre_xyz[0, 2] == pytest.approx(z, abs=0.2)
 
@@ -207,7 +207,8 @@ def test_tracking_steadies_the_real_sequence(real_data, cars):
         frame = Frame(sample.image(), index / 10, sample.camera)
         bare.append((sample.labels, cars(frame.image, frame.camera)))
         tracked.append((sample.labels, pipeline.process(frame).detections))
-    before, after = steadiness(bare, "car"), steadiness(tracked, "car")
-    assert after["sightings"] == before["sightings"] > 200
-    assert after["id switches"] <= 0.02 * after["sightings"]
+    before = steadiness(bare, "car")
+    after = steadiness(tracked, "car")
+    assert after["matches"] == before["matches"] > 200
+    assert after["id switches"] <= 0.02 * after["matches"]
     assert after["flips"] <= 0.6 * before["flips"]

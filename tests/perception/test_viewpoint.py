@@ -14,7 +14,11 @@ from landprior_ros.perception.image_plane import moved
 from landprior_ros.synthetic.street import CAMERA, WIDTH
 from tests.support import degrees_apart
 
-RIGHT, LEFT, AWAY, TOWARD, UP = (1, 0, 0), (-1, 0, 0), (0, 0, 1), (0, 0, -1), (0, -1, 0)
+RIGHT = (1, 0, 0)
+LEFT = (-1, 0, 0)
+AWAY = (0, 0, 1)
+TOWARD = (0, 0, -1)
+UP = (0, -1, 0)
 
 
 def poses(found):
@@ -30,7 +34,8 @@ def label(tmp_path, x, rotation_y, z=10):
 
 def pose_of(objects):
     [pose] = poses(objects)
-    p, q = pose.position, pose.orientation
+    p = pose.position
+    q = pose.orientation
     return np.array([p.x, p.y, p.z]), np.array([q.x, q.y, q.z, q.w])
 
 
