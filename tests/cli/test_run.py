@@ -49,10 +49,12 @@ def test_a_drives_bag_gives_the_drives_results(landprior, run, kitti_drive, tmp_
 def test_a_bags_tf_puts_the_camera_above_the_ground_looking_ahead(landprior, kitti_drive, tmp_path):
     landprior("kitti-to-bag", kitti_drive, tmp_path / "bag")
     stream = open_input(tmp_path / "bag")
-    frame, points = next(iter(stream.frames)).frame_id, np.array([[0, 0, 0], [1, 0, 10.0]])
+    frame = next(iter(stream.frames)).frame_id
+    points = np.array([[0, 0, 0], [1, 0, 10.0]])
     for mount in reversed(stream.static_transforms):
         assert mount.child == frame
-        frame, points = mount.parent, Rotation.from_quat(mount.xyzw).apply(points) + mount.xyz
+        frame = mount.parent
+        points = Rotation.from_quat(mount.xyzw).apply(points) + mount.xyz
     assert frame == "base_link"
     assert points == pytest.approx(np.array([[-0.325, 0.06, 1.65], [9.675, -0.94, 1.65]]))
     assert "durability: 1" in (tmp_path / "bag/metadata.yaml").read_text()

@@ -68,9 +68,9 @@ def open_bag(
     firsts = [entry for entry in islice(bag.messages(topics.image), RATE_FRAMES) if entry.message]
     cloud = bag.first(topics.points)
     scan_frame = cloud.header.frame_id if cloud else ""
-    pairing = _Pairing(bag, topics, TransformTree(static), scan_frame, rectification)
+    synchroniser = _Synchroniser(bag, topics, TransformTree(static), scan_frame, rectification)
     return Stream(
-        pairing.frames(video_codec(firsts[0].message) if firsts else None),
+        synchroniser.frames(video_codec(firsts[0].message) if firsts else None),
         bag.topics[topics.image].messages,
         _rate(firsts),
         static,
@@ -79,7 +79,9 @@ def open_bag(
     )
 
 
-class _Pairing:
+class _Synchroniser:
+    """Reads a bag's topics in one pass, and gives each image what was recorded around it."""
+
     def __init__(
         self,
         bag: Recording,

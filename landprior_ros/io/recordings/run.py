@@ -60,7 +60,7 @@ class Run:
         stream = self.open(source)
         if out.is_file():
             check_output(out, source, *stream.files, own=Path.is_file)
-        pipeline = self.pipeline(self.track and stream.continuous)
+        pipeline = self.pipeline()
         reading = Reading(stream)
         warn = say_once()
         with open_output(out, suffix, stream, pipeline) as write:
@@ -75,13 +75,13 @@ class Run:
         topics = self.topic, self.depth, self.points
         return open_input(source, *topics, self.calib, self.rectification)
 
-    def pipeline(self, track: bool = True) -> Pipeline:
+    def pipeline(self) -> Pipeline:
         opened = [open_model(name, self.threads, self.device) for name in self.models]
         models = [
             (Detector if model.card.kind == "detector" else Locator)(model, self.threshold)
             for model in opened
         ]
-        return Pipeline(*models, track=track, threads=self.threads, device=self.device)
+        return Pipeline(*models, track=self.track, threads=self.threads, device=self.device)
 
     def frame(
         self, stream: Stream, recorded: RecordedFrame, image: Image, camera: Camera | None

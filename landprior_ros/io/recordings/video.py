@@ -30,6 +30,7 @@ DECODING = {"max_pixels": str(MAX_PIXELS)}
 ENCODING = {"preset": "veryfast", "crf": "21"}
 TICK = Fraction(1, 90_000)  # seconds, in written video
 LONGEST_PAUSE = 2.0  # seconds for which a written frame stays
+TS_PACKET_BYTES = (188, 192, 204)
 SHORTFALL = 1.5  # frames by which a whole file may end before its declared duration
 
 Item = TypeVar("Item")
@@ -164,7 +165,9 @@ def _pictures(path: Path, container: Any, track: Any, rate: float) -> Iterator[A
     """All that can be decoded; then an error, if the file is damaged or ends before it says."""
     av = _av()
     count = 0
-    damaged = False
+    # A transport stream declares no length, but is made of packets of one size.
+    size = path.stat().st_size
+    damaged = container.format.name == "mpegts" and all(size % own for own in TS_PACKET_BYTES)
     end = 0.0  # seconds, over all tracks: the sound may last longer
     try:
         for packet in container.demux():

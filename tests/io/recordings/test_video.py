@@ -70,11 +70,11 @@ def test_sound_that_outlasts_the_pictures_is_no_damage(tmp_path):
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi", "a.ts"])
 def test_a_cut_video_is_read_and_reported(tmp_path, caplog, name):
     data = write(tmp_path / name, NOISE).read_bytes()
-    (tmp_path / name).write_bytes(data[: len(data) * 2 // 3])
+    (tmp_path / name).write_bytes(data[: len(data) * 2 // 3 | 1])
     frames, problems = read(tmp_path / name)
     assert 10 < len(frames) < 25
     assert problems
-    assert name == "a.ts" or "declares 30 frames" in caplog.text or "3.0 s" in caplog.text
+    assert {"a.mkv": "3.0 s", "a.ts": "cut short"}.get(name, "declares 30 frames") in caplog.text
 
 
 def test_damage_in_the_middle_is_reported_and_the_rest_is_read(tmp_path):
