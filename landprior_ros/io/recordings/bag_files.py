@@ -68,13 +68,17 @@ class Recording:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.damage: list[str] = []  # files that could not be read
+        self.damage: list[str] = []  # what could not be read
         self._parts: list[_Indexed | _Cut] = []
         self._stack = ExitStack()
         weakref.finalize(self, self._stack.close)
         for file in storage_files(path):
             try:
                 self._parts.append(self._opened(file))
+                if (journal := Path(f"{file}-wal")).exists() and journal.stat().st_size:
+                    self.damage.append(
+                        f"{journal}: not read; merge it with SQLite's wal_checkpoint"
+                    )
             except Exception as error:  # any error of rosbags, SQLite or a decompressor
                 reason = "it is missing" if not file.exists() else error
                 self.damage.append(f"{file}: not a readable bag: {reason}")

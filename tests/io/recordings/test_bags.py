@@ -196,3 +196,10 @@ def test_a_depth_file_places_the_switch_of_one_photo(landprior, tmp_path):
     assert records(tmp_path / "a.jsonl")[0]["landmarks"][0]["xyz"] == pytest.approx(
         wall.xyz, abs=0.01
     )
+
+
+def test_messages_left_in_sqlites_journal_are_reported(tmp_path, caplog):
+    bag = write_greys(tmp_path / "bag", range(2), mode="MESSAGE")
+    (bag / "bag.db3-wal").write_bytes(bytes(32))
+    assert greys(bag) == [0, 1]
+    assert "bag.db3-wal: not read" in caplog.text
