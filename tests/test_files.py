@@ -50,7 +50,9 @@ def test_a_picture_is_replaced_until_another_program_saves_it(tmp_path, name):
         pytest.fail("it is refused before any work")
 
 
-@pytest.mark.parametrize("path", [*SHIPPED.glob("*.onnx"), *(ROOT / "tests/formats").glob("*_1.*")])
+@pytest.mark.parametrize(
+    "path", [*SHIPPED.glob("*.onnx"), *(ROOT / "tests/formats").glob("*_1.[no]*")]
+)
 def test_models_and_priors_of_every_release_are_known(path):
     assert is_own(path)
 

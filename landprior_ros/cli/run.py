@@ -35,7 +35,19 @@ def run(
     model: Annotated[
         list[str] | None, Option(help=f"{MODELS} May be repeated.  [default: cars]")
     ] = None,
-    threshold: Annotated[float | None, Option(help="Lowest score.  [default: the model's]")] = None,
+    categories: Annotated[
+        list[str] | None,
+        Option(help="`all`, or names with commas.  [default: vehicles, and what was taught]"),
+    ] = None,
+    threshold: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[NAME=]SCORE", help="Lowest score. May be repeated.  [default: the model's]"
+        ),
+    ] = None,
+    max_pixels: Annotated[
+        int | None, Option(help="Larger images are shrunk to this.  [default: the model's]")
+    ] = None,
     calib: Annotated[
         Path | None, Option(help="A file of ROS, OpenCV, Kalibr or KITTI, or a folder of KITTI's.")
     ] = None,
@@ -76,9 +88,13 @@ def run(
 
     if attitude and not (abs(attitude[0]) <= 90 and abs(attitude[1]) <= 360):
         raise InputError("--attitude takes a pitch of up to 90 and a roll of up to 360 degrees")
+    thresholds = _thresholds(threshold or [])
     job = Run(
         models=model or ["cars"],
-        threshold=threshold,
+        threshold=thresholds.pop("", None),
+        thresholds=thresholds,
+        categories=[name.strip() for own in categories or [] for name in own.split(",")],
+        max_pixels=max_pixels,
         calib=calib,
         rectification=rectification.value,
         topic=topic,
@@ -136,6 +152,18 @@ def kitti_to_bag(
 
     check_output(out, drive, own=Path.is_file)  # the writer checks whose it is
     _conclude(*write_bag(open_input(drive), out), out)
+
+
+def _thresholds(words: list[str]) -> dict[str, float]:
+    """By category; a score with no name is under the empty one."""
+    thresholds = {}
+    for word in words:
+        name, _, score = word.rpartition("=")
+        try:
+            thresholds[name.strip()] = float(score)
+        except ValueError as error:
+            raise InputError(f"--threshold is {word!r}; give 0.3, or car=0.3") from error
+    return thresholds
 
 
 def _conclude(good: int, bad: int, out: Path) -> None:

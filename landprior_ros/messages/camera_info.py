@@ -62,12 +62,6 @@ def calibration_from(
     return Calibration(Camera(matrix, *_lens(info)), "K and D, for raw images")
 
 
-def camera_from(
-    info: Message, size: tuple[int, int], topic: str, images: Rectification = "auto"
-) -> Camera:
-    return calibration_from(info, size, topic, images).camera
-
-
 def frames_differ(one: str, other: str) -> bool:
     """An empty frame_id may be any."""
     return bool(one and other) and one.lstrip("/") != other.lstrip("/")

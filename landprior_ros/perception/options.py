@@ -45,9 +45,14 @@ def checked_pixels(card: Card, max_pixels: int | None) -> int:
     return int(max_pixels)
 
 
-def _known(card: Card, name: object, option: str) -> str:
+def named_in(card: Card, name: str) -> str | None:
+    """The card's own spelling of a category, if it has it."""
     names = {canonical(own): own for own in card.names}
-    known = names.get(canonical(str(name))) or names.get(category_for(str(name)))
+    return names.get(canonical(name)) or names.get(category_for(name))
+
+
+def _known(card: Card, name: object, option: str) -> str:
+    known = named_in(card, str(name))
     if known is None:
         raise InputError(f"{option}: the model has no {name!r}; it has {', '.join(card.names)}")
     return known

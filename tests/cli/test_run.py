@@ -10,11 +10,17 @@ import pytest
 from rosbags.highlevel import AnyReader
 from scipy.spatial.transform import Rotation
 
+import landprior_ros
 from landprior_ros.io.recordings.bag_writer import new_bag
 from landprior_ros.io.recordings.inputs import open_input
+from landprior_ros.io.recordings.outputs import open_output
+from landprior_ros.io.recordings.run import Run
+from landprior_ros.io.recordings.stream import RecordedFrame, Stream
 from landprior_ros.messages.common import header
 from landprior_ros.messages.images import image_message
 from landprior_ros.messages.without_ros import make
+from landprior_ros.perception.detections import Detections
+from landprior_ros.perception.frame import Frame
 from tests.support import FIRST_STAMP, PROJECTION
 
 
@@ -37,6 +43,15 @@ def test_the_command_gives_what_python_gives(run, kitti_drive, street, cars):
     expected = cars(street[3].image(), street[3].camera)
     for name in ("xyxy", "score", "alpha", "centre_xyz", "rotation_y"):
         assert column(records[3], name) == pytest.approx(getattr(expected, name), abs=1e-3)
+
+
+def test_tracked_objects_have_a_velocity_and_a_covariance(run, kitti_drive):
+    """The drive has no poses, and moves 1 m a frame past parked cars."""
+    last = run(kitti_drive)[-1]
+    velocities = [own["velocity_xyz"] for own in last["detections"] if "velocity_xyz" in own]
+    assert np.median(velocities, axis=0) == pytest.approx([0, 0, -10], abs=2.5)
+    assert not last["over_ground"]
+    assert (np.linalg.eigvalsh(column(last, "covariance_xyz")) > 0).all()
 
 
 @pytest.mark.parametrize("name", ["bag", "bag.mcap", "a bag.v2.mcap"])
@@ -112,6 +127,52 @@ def test_a_calibration_adds_3d(run, street, cars, tmp_path, name, text):
     [record] = run(tmp_path / "a.png", "--calib", tmp_path / name)
     expected = cars(street[0].image(), street[0].camera).centre_xyz
     assert column(record, "centre_xyz") == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("words", "options"),
+    [
+        ("--threshold 0.05 --threshold Car=0.86", {"threshold": {"car": 0.86, "van": 0.05}}),
+        ("--threshold 0.05 --max-pixels 100000", {"threshold": 0.05, "max_pixels": 100_000}),
+    ],
+)
+def test_options_give_what_they_give_in_python(run, street, cars, tmp_path, words, options):
+    cv2.imwrite(str(tmp_path / "a.png"), image := street[0].image())
+    [record] = run(tmp_path / "a.png", "--categories", "car, van", *words.split())
+    expected = landprior_ros.load("cars", categories=["car", "van"], **options)(image)
+    assert column(record, "score") == pytest.approx(expected.score, abs=1e-4)
+    assert expected.score.tolist() != cars(image).score.tolist()
+
+
+def test_a_threshold_reaches_the_detector_that_a_landmark_model_brings():
+    pipeline = Run(["door_handles"], threshold=0.01, thresholds={"van": 0.99}).pipeline()
+    usual = Run().pipeline().detectors[0].thresholds
+    assert pipeline.detectors[0].thresholds == usual | {"van": 0.99}
+    assert pipeline.locators[0].thresholds == {"door_handle": 0.01}
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("--threshold cra=0.3", "no model has a category 'cra'"),
+        ("--categories car,cra", "no model has a category 'cra'"),
+        ("--threshold 0,3", "give 0.3"),
+        ("--threshold car=30", "from 0 to 1"),
+        ("--max-pixels 640", "width × height"),
+    ],
+)
+def test_a_wrong_option_is_named(landprior, kitti_drive, tmp_path, words, cause):
+    out = tmp_path / "o.jsonl"
+    assert cause in landprior("run", kitti_drive, "--out", out, *words.split(), fails=True)
+
+
+def test_kitti_result_files_call_a_person_pedestrian(street, tmp_path):
+    frame = Frame(street[0].image(), detections=Detections(["person"], [1, 2, 30, 40]))
+    stream = Stream([RecordedFrame("0", 1, None)], 1)
+    pipeline = Run().pipeline()
+    with open_output(tmp_path, ".txt", stream, pipeline) as write:
+        write(stream.frames[0], pipeline.process(frame))
+    assert (tmp_path / "0.txt").read_text().startswith("Pedestrian -1 -1 ")
 
 
 def test_pictures_are_drawn_one_for_each_frame(landprior, kitti_drive, tmp_path):

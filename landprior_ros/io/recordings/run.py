@@ -18,11 +18,11 @@ from landprior_ros.io.recordings.transform_tree import TransformTree
 from landprior_ros.messages.camera_info import Rectification
 from landprior_ros.messages.common import NANOSECONDS
 from landprior_ros.messages.transforms import pose_and_up, scan_to_camera
-from landprior_ros.model.session import open_model
 from landprior_ros.perception.camera import Camera
 from landprior_ros.perception.detector import Detector
 from landprior_ros.perception.frame import Frame, Scan
 from landprior_ros.perception.locator import Locator
+from landprior_ros.perception.options import ALL, named_in
 from landprior_ros.perception.pipeline import Pipeline
 from landprior_ros.perception.viewpoint import up_from
 
@@ -76,12 +76,27 @@ class Run:
         return open_input(source, *topics, self.calib, self.rectification)
 
     def pipeline(self) -> Pipeline:
-        opened = [open_model(name, self.threads, self.device) for name in self.models]
-        models = [
-            (Detector if model.card.kind == "detector" else Locator)(model, self.threshold)
-            for model in opened
-        ]
-        return Pipeline(*models, track=self.track, threads=self.threads, device=self.device)
+        """Each model takes the options that name its own categories."""
+        pipeline = Pipeline(
+            *self.models, track=self.track, threads=self.threads, device=self.device
+        )
+        models: list[Detector | Locator] = [*pipeline.detectors, *pipeline.locators]
+        for name in (*self.thresholds, *self.categories):
+            if name.lower() != ALL and not any(named_in(own.card, name) for own in models):
+                known = ", ".join(name for own in models for name in own.card.names)
+                raise InputError(f"no model has a category {name!r}; they have {known}")
+        # A detector that only came along is not one of the models that `threshold` is for.
+        along = len(models) - len(self.models)
+        pipeline.use(*(self._with_options(own, n >= along) for n, own in enumerate(models)))
+        return pipeline
+
+    def _with_options(self, model: Detector | Locator, is_named: bool) -> Detector | Locator:
+        card = model.card
+        common = self.threshold if is_named else None
+        thresholds = {} if common is None else dict.fromkeys(card.names, common)
+        thresholds |= {own: t for n, t in self.thresholds.items() if (own := named_in(card, n))}
+        categories = [n for n in self.categories if n.lower() == ALL or named_in(card, n)]
+        return type(model)(model.model, thresholds, categories or None, self.max_pixels)
 
     def frame(
         self, stream: Stream, recorded: RecordedFrame, image: Image, camera: Camera | None

@@ -8,7 +8,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 from landprior_ros.io.labels.formats import read_dataset
-from landprior_ros.io.recordings.bag_writer import new_bag
+from landprior_ros.io.recordings.bag_writer import is_own_bag, new_bag
 from landprior_ros.io.recordings.inputs import open_input
 from landprior_ros.io.recordings.stream import Reading
 from landprior_ros.messages.camera_info import camera_info
@@ -203,3 +203,11 @@ def test_messages_left_in_sqlites_journal_are_reported(tmp_path, caplog):
     (bag / "bag.db3-wal").write_bytes(bytes(32))
     assert greys(bag) == [0, 1]
     assert "bag.db3-wal: not read" in caplog.text
+
+
+@pytest.mark.parametrize(("topic", "replaced"), [("/detections", True), ("/my_detections", False)])
+def test_an_unmarked_mcap_is_replaced_only_if_it_is_results(tmp_path, topic, replaced):
+    storage = rosbag2.StoragePlugin.MCAP
+    with rosbag2.Writer(tmp_path / "old", version=8, storage_plugin=storage) as writer:
+        writer.add_connection(topic, "vision_msgs/msg/Detection2DArray", typestore=typestore())
+    assert is_own_bag(tmp_path / "old/old.mcap", "results") == replaced
