@@ -50,7 +50,7 @@ def load(
     `threshold` is one score, or one for each named category; the default is the model's own.
     `categories` is a list or `"all"`; by default all but those that are on request. Larger images
     are shrunk to `max_pixels`. `threads` defaults to 4 at most.
-    `device` is `auto`, `cpu`, `cuda` or `tensorrt`.
+    `device` is `auto`, `cpu` or `cuda`.
     """
     # Imported here so that `landprior --help` does not wait for ONNX Runtime.
     from landprior_ros.model.session import open_model

@@ -1,8 +1,10 @@
 """Finding a model file and opening it in ONNX Runtime."""
 
+import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TypeAlias, TypeVar
 
@@ -18,22 +20,20 @@ from landprior_ros.model.stages import FIRST_STAGE, parse_model, stage_of, stage
 
 try:
     import onnxruntime
+
+    from landprior_ros.model import cuda
 except ModuleNotFoundError as error:
     raise missing_extra("running a model", "cpu") from error
+
+log = logging.getLogger(__name__)
 
 SHIPPED = Path(__file__).parents[1] / "models"
 MAX_MODEL_BYTES = 1 << 30
 DEFAULT_THREADS = 4  # at most; the network is too small to gain from more
 MAX_THREADS = 256
-CPU, CUDA, TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
-PROVIDERS = {
-    "auto": [CUDA, CPU],
-    "cpu": [CPU],
-    "cuda": [CUDA, CPU],
-    "tensorrt": [TENSORRT, CUDA, CPU],
-}
+DEVICES = ("auto", "cpu", "cuda")
 
-Session: TypeAlias = onnxruntime.InferenceSession
+Session: TypeAlias = onnxruntime.InferenceSession | cuda.SteadySessions
 Wanted = TypeVar("Wanted", bound=Card)
 
 
@@ -105,17 +105,38 @@ def open_bytes(
 
 
 def open_session(data: bytes, origin: str, threads: int | None, device: str = "cpu") -> Session:
-    options, providers = _options(threads), _providers(device)
-    if providers != [CPU]:
-        data = float_twin(data)
+    options = _options(threads)
+    on_gpu = _runs_on_gpu(device)
     try:
-        may_fall_back = device == "auto" and providers != [CPU]
-        session = Session(data, options, providers, enable_fallback=may_fall_back)
+        if not on_gpu:
+            return onnxruntime.InferenceSession(data, options, [cuda.CPU], enable_fallback=False)
+        options.intra_op_num_threads = 1  # the CPU computes little more than shapes
+        arguments = (float_twin(data), options, cuda.PROVIDERS)
+        return cuda.SteadySessions(
+            lambda: onnxruntime.InferenceSession(*arguments, enable_fallback=False)
+        )
     except Exception as error:  # as above
         raise InputError(f"{origin}: cannot be loaded as an ONNX model: {_gist(error)}") from error
-    if device != "auto" and session.get_providers()[0] != providers[0]:
-        raise InputError(f"device {device} did not start; check its driver and libraries")
-    return session
+
+
+def wants_gpu(device: str) -> bool:
+    """Without starting CUDA, which may be for other machines to do."""
+    return cuda.cuda_is_installed() if device == "auto" else device != "cpu"
+
+
+@cache  # so that each warning is given once
+def _runs_on_gpu(device: str) -> bool:
+    if device == "tensorrt":  # stored parameter files may hold it
+        log.warning("device tensorrt is no longer offered, so cuda is used")
+    elif device not in DEVICES:
+        raise InputError(f"device is {device!r}; choose from {', '.join(DEVICES)}")
+    if not wants_gpu(device):
+        return False
+    if (failure := cuda.cuda_failure()) and device != "auto":
+        raise InputError(f"device cuda did not start: {failure}")
+    if failure:
+        log.warning("running on the CPU, as CUDA did not start: %s", failure)
+    return not failure
 
 
 def _options(threads: int | None) -> onnxruntime.SessionOptions:
@@ -126,17 +147,6 @@ def _options(threads: int | None) -> onnxruntime.SessionOptions:
     options.add_session_config_entry("session.force_spinning_stop", "1")  # idle between frames
     options.log_severity_level = 4  # errors are raised, so they need not be printed as well
     return options
-
-
-def _providers(device: str) -> list[str]:
-    if device not in PROVIDERS:
-        raise InputError(f"device is {device!r}; choose from {', '.join(PROVIDERS)}")
-    available = [
-        name for name in PROVIDERS[device] if name in onnxruntime.get_available_providers()
-    ]
-    if device != "auto" and available[0] != PROVIDERS[device][0]:
-        raise InputError(f"device {device} needs onnxruntime-gpu in place of onnxruntime")
-    return available
 
 
 def _gist(error: Exception) -> str:

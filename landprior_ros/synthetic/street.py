@@ -15,9 +15,11 @@ from landprior_ros.synthetic.car import Car, random_car
 from landprior_ros.synthetic.raster import NEAR, Canvas, Face
 from landprior_ros.synthetic.roadside import houses, road
 
-WIDTH, HEIGHT = 1248, 384
+WIDTH = 1248
+HEIGHT = 384
 CAMERA = Camera(np.array([[720.0, 0, 623.5], [0, 720, 175.5], [0, 0, 1]]))
-CAMERA_HEIGHT, CAMERA_LANE = 1.65, 1.0  # metres above the road, and right of its centre line
+CAMERA_HEIGHT = 1.65  # metres above the road
+CAMERA_LANE = 1.0  # metres right of its centre line
 LENGTH = 70.0  # metres of street that have cars
 FIRST_TRAINING_SEED = 1000  # lower ones are left for the demo and the tests
 OCCLUSION_LEVELS = (0.1, 0.5)  # hidden shares at which a car is partly, then largely, occluded
@@ -40,10 +42,12 @@ class Street:
     """
 
     def __init__(self, seed: int, traffic: Sequence[tuple[float, float, float]] = ()) -> None:
-        self._seed, rng = seed, np.random.default_rng(seed)
+        self._seed = seed
+        rng = np.random.default_rng(seed)
         self._scenery = [*road(rng, LENGTH + 30), *houses(rng, LENGTH + 30)]
         self._sun = np.array([rng.uniform(-1, 1), -1, rng.uniform(-1, 0.3)])
-        zenith, horizon = rng.uniform((215, 150, 100), (255, 215, 190)), np.full(3, 240)
+        zenith = rng.uniform((215, 150, 100), (255, 215, 190))
+        horizon = np.full(3, 240)
         column = np.linspace(zenith, 2 * horizon - zenith, HEIGHT).clip(0, 255).astype(np.uint8)
         self._sky = np.repeat(column[:, None], WIDTH, axis=1)
         self._cars: list[tuple[Car, Array, float]] = []  # each with its place and rotation_y
@@ -84,7 +88,8 @@ class Street:
         return Rendering(self._develop(canvas.image), canvas.depth, labels[seen], handles[seen])
 
     def sample(self, distance: float = 0.0) -> Sample:
-        view, scene = self.render(distance), f"street{self._seed}"
+        view = self.render(distance)
+        scene = f"street{self._seed}"
         rows = np.flatnonzero(np.isfinite(view.handles_xyz[:, 0]))
         xyz = view.handles_xyz[rows]
         handles = Keypoints(

@@ -16,7 +16,7 @@ from landprior_ros.io.recordings.bag_files import storage_files
 from landprior_ros.io.recordings.inputs import inputs_in, is_recording
 from landprior_ros.io.recordings.outputs import FRAME_SUFFIXES
 from landprior_ros.io.recordings.run import Run
-from landprior_ros.model.session import find_model
+from landprior_ros.model.session import find_model, wants_gpu
 from landprior_ros.parallel import outcomes
 from landprior_ros.perception.images import IMAGE_SUFFIXES
 from landprior_ros.progress import progress
@@ -100,7 +100,7 @@ def run_all(
             log.info("%d of %d inputs are already done", len(sources) - len(digests), len(sources))
 
     with Problems() as problems:
-        results = outcomes(run, jobs, ray, threads=run.threads or 1)
+        results = outcomes(run, jobs, ray, threads=run.threads or 1, gpu=wants_gpu(run.device))
         for (source, out, _), outcome in progress(results, "inputs", len(jobs)):
             remove_drafts(out if out.is_dir() else folder)  # of a worker that was killed
             if isinstance(outcome, Exception):
