@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import struct
 from pathlib import Path
 
@@ -74,6 +75,18 @@ def write_kitti_drive(day, samples):
     (day / "calib_cam_to_cam.txt").write_text(cameras)
     (day / "calib_velo_to_cam.txt").write_text("R: 0 -1 0 0 0 -1 1 0 0\nT: 0 -0.08 -0.27\n")
     (day / "calib_imu_to_velo.txt").write_text("R: 1 0 0 0 1 0 0 0 1\nT: -0.81 0.32 -0.8\n")
+    return drive
+
+
+def with_poses_and_scans(drive, folder, scans):
+    """A copy of a drive that heads north at 1 m a frame, with these N×4 scans."""
+    drive = shutil.copytree(drive.parent, folder / "day") / drive.name
+    (drive / "oxts/data").mkdir(parents=True)
+    (drive / "velodyne_points/data").mkdir(parents=True)
+    for index, scan in enumerate(scans):
+        latitude = 49 + np.degrees(index / 6_378_137)
+        (drive / f"oxts/data/{index:010d}.txt").write_text(f"{latitude} 8.4 100 0 0 {np.pi / 2} 0")
+        np.float32(scan).tofile(drive / f"velodyne_points/data/{index:010d}.bin")
     return drive
 
 

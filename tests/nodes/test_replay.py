@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import cv2
 import numpy as np
@@ -17,7 +16,14 @@ from landprior_ros.nodes.messages import LATCHED, message_class
 from landprior_ros.perception import boxes
 from landprior_ros.synthetic.street import Street
 from tests.nodes.harness import as_arrays
-from tests.support import BASELINE, FIRST_STAMP, assert_headings_agree, pair_with_easy, scan_of
+from tests.support import (
+    BASELINE,
+    FIRST_STAMP,
+    assert_headings_agree,
+    pair_with_easy,
+    scan_of,
+    with_poses_and_scans,
+)
 
 
 @pytest.mark.parametrize("bag", ["sqlite", "one.mcap"])
@@ -56,16 +62,9 @@ def test_a_bag_through_the_node_gives_the_true_cars(
 @pytest.fixture
 def whole_drive(kitti_drive, tmp_path):
     """With its poses, at a metre a frame to the north, and its scans."""
-    drive = shutil.copytree(kitti_drive.parent, tmp_path / "day") / kitti_drive.name
-    (drive / "oxts/data").mkdir(parents=True)
-    (drive / "velodyne_points/data").mkdir(parents=True)
-    for index in range(6):
-        latitude = 49 + np.degrees(index / 6_378_137)
-        (drive / f"oxts/data/{index:010d}.txt").write_text(f"{latitude} 8.4 100 0 0 {np.pi / 2} 0")
-        x, y, z = scan_of(Street(seed=2).render(index).depth).T
-        scan = np.c_[z + 0.27, BASELINE - x, -y - 0.08, 0 * x].astype(np.float32)
-        scan.tofile(drive / f"velodyne_points/data/{index:010d}.bin")
-    return drive
+    in_camera = (scan_of(Street(seed=2).render(index).depth).T for index in range(6))
+    scans = (np.c_[z + 0.27, BASELINE - x, -y - 0.08, 0 * x] for x, y, z in in_camera)
+    return with_poses_and_scans(kitti_drive, tmp_path, scans)
 
 
 def test_the_nodes_give_what_the_command_gives_on_one_bag(ros, landprior, whole_drive, tmp_path):

@@ -1,7 +1,5 @@
 """Which depth, scan, CameraInfo and pose an image gets."""
 
-import shutil
-
 import numpy as np
 import pytest
 from rosbags import rosbag1
@@ -20,7 +18,7 @@ from landprior_ros.messages.points import point_cloud
 from landprior_ros.messages.transforms import Transform, tf_message
 from landprior_ros.messages.without_ros import make
 from landprior_ros.perception.camera import Camera
-from tests.support import depth_message
+from tests.support import depth_message, with_poses_and_scans
 
 MS = 10**6
 TF = "tf2_msgs/msg/TFMessage"
@@ -158,14 +156,7 @@ def test_a_base_that_is_not_placed_gives_only_the_vertical(tmp_path):
 @pytest.fixture
 def whole_drive(kitti_drive, tmp_path):
     """It heads north at 1 m a frame, and its scanner sees a point 10 m ahead."""
-    drive = shutil.copytree(kitti_drive.parent, tmp_path / "day") / kitti_drive.name
-    (drive / "oxts/data").mkdir(parents=True)
-    (drive / "velodyne_points/data").mkdir(parents=True)
-    for index in range(6):
-        latitude = 49 + np.degrees(index / 6_378_137)
-        (drive / f"oxts/data/{index:010d}.txt").write_text(f"{latitude} 8.4 100 0 0 {np.pi / 2} 0")
-        np.float32([10, 1, 0, 0.5]).tofile(drive / f"velodyne_points/data/{index:010d}.bin")
-    return drive
+    return with_poses_and_scans(kitti_drive, tmp_path, [[10, 1, 0, 0.5]] * 6)
 
 
 @pytest.mark.parametrize("bag", [None, "drive #2?%41", "new.mcap"])
