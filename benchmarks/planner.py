@@ -107,11 +107,13 @@ def joined(frames: Frames) -> tuple[Labels, Detections]:
     return Labels.concatenate(truths), Detections.concatenate(founds)
 
 
+def table(*heads: str) -> None:
+    print(f"| {' | '.join(heads)} |\n{'| --- ' * len(heads)}|")
+
+
 def places() -> None:
-    print(
-        "| | Moderate cars found | Range error | Miss | Above 0.7 from above | Bird's-eye AP "
-        "| 3D AP | All cars in their ellipsoid | Cut-off ones |"
-    )
+    heads = ("Moderate cars found", "Range error", "Miss", "Bird's-eye IoU > 0.7", "Bird's-eye AP")
+    table("", *heads, "3D AP", "All cars in their ellipsoid", "Cut-off ones")
     sets = {"Drive": drive(), "Stills": stills()}
     runs = [(name, labelled, sensors) for name, labelled in sets.items() for sensors in SENSORS]
     for name, labelled, sensors in [*runs, ("Other cameras", other_cameras(), "no scan")]:
@@ -158,7 +160,7 @@ def parked_cars() -> list[int]:
 
 
 def speeds() -> None:
-    print("| Median, and 90th percentile | Parked, drive | Rendered, ahead | Rendered, oncoming |")
+    table("Median, 90th percentile", "Parked, drive", "Rendered, ahead", "Rendered, oncoming")
     streets = [street(seed) for seed in range(3)]
     for sensors in ("64 beams", "no scan"):
         truth, found = settled(processed(drive(), sensors))
@@ -209,7 +211,7 @@ def tracks() -> None:
         "With poses": processed(drive(), "no scan"),
         "With poses and scans": processed(drive()),
     }
-    print("| | HOTA | IDF1 | Matches | Id switches | Flips | Reversed |")
+    table("", "HOTA", "IDF1", "Matches", "Id switches", "Flips", "Reversed")
     for name, frames in contenders.items():
         parts = list(zip(*(scored(*frame) for frame in frames), strict=True))
         hota = compute_hota_metrics(*parts)["HOTA"]
@@ -234,7 +236,7 @@ def tilted(frame: Frame, pitch: float, roll: float) -> tuple[Frame, Array]:
 
 
 def tilts() -> None:
-    print("| Pitch, roll | Of the cars found when level | Range error | Lean |")
+    table("Pitch, roll", "Of the cars found when level", "Range error", "Lean")
     labelled = [(labels, Frame(f.image, camera=f.camera)) for labels, f in drive()[::3]]
     pairs = list(found_cars(processed(labelled)))
     for angles in ((0, 0), (20, 0), (-20, 0), (0, 20), (0, 90), (0, 180)):

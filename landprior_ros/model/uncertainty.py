@@ -12,18 +12,18 @@ class ErrorModel(BaseModel):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    range: PositiveFloat = 0.038  # along the line of sight, as a share of the distance
-    across: PositiveFloat = 0.041  # to the side, as a share of the object's height
+    range: PositiveFloat = 0.036  # along the line of sight, as a share of the distance
+    across: PositiveFloat = 0.036  # to the side, as a share of the object's height
     vertical: PositiveFloat = 0.011  # likewise
-    yaw: PositiveFloat = 0.068  # radians, front and back apart
+    yaw: PositiveFloat = 0.066  # radians, front and back apart
     size: PositiveFloat = 0.09  # as a share of the length or width
     # All but `size` are multiplied by 1 + low_score·(1 - score) + hidden·(the share hidden).
-    low_score: PositiveFloat = 3.7
+    low_score: PositiveFloat = 4.0
     hidden: PositiveFloat = 0.3
     # Added for an object that the image's edge cuts off by two thirds: to the range, as a share of
     # its length, and to `yaw`.
-    cut_off: PositiveFloat = 0.95
-    cut_off_yaw: PositiveFloat = 0.48
+    cut_off: PositiveFloat = 0.84
+    cut_off_yaw: PositiveFloat = 0.56
     # Added to `range`, and never fitted: one image cannot tell a larger car from a nearer one, and
     # the cars of other streets differ from those trained on.
     range_margin: float = Field(0.05, ge=0)

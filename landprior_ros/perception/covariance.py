@@ -12,11 +12,11 @@ from landprior_ros.perception.detections import ANY_ANGLE, Detections
 from landprior_ros.perception.viewpoint import is_sideways, sight_axes
 
 PIXEL_ERROR = 1.5  # of where an object's middle appears
-BORDER = 0.03  # of a box's size: this close to the image's edge, it is cut off
+BORDER = 0.1  # of a box's size: this close to the image's edge, it is cut off
 BARELY_CUT_OFF = 0.3
 # Of a cut-off object's error in range: the shares that go to the side, and up.
 CUT_OFF_ACROSS = 0.3
-CUT_OFF_VERTICAL = 0.08
+CUT_OFF_VERTICAL = 0.12
 SURE = 0.9  # the heading confidence from which the 90% interval leaves out the reverse
 
 

@@ -52,7 +52,7 @@ BEHIND_ANOTHER = 0.25  # the weight of a point in a nearer object's box
 INDEPENDENT_POINTS = 10  # a body is no cuboid, so more points than this tell no more
 EVIDENCE = 5  # the log-likelihood of a point on a face, against a stray one
 POINT_ERROR = 0.7  # metres, as a lone point may be on a bumper, a bonnet or a window
-FACE_ERROR = 0.08  # metres, that no number of points removes
+FACE_ERROR = 0.1  # metres, that no number of points removes
 YAW_ERROR = 0.02  # radians, likewise
 SLIDING = 0.7  # of the camera's error to the side, that becomes one along the body
 

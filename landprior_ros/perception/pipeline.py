@@ -1,10 +1,11 @@
 """The way of a frame, from pixels to tracked objects and landmarks. There is no ROS in it."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -119,7 +120,7 @@ class Pipeline:
         locators = [model for model in loaded if isinstance(model, Locator)]
         of_parts = [locator for locator in locators if locator.card.within]
         if of_parts and self._detects:
-            detectors = detectors or [self._loaded("cars")]  # type: ignore[list-item]
+            detectors = detectors or [cast(Detector, self._loaded("cars"))]
             offered = Detections([name for model in detectors for name in model.names])
             for locator in of_parts:
                 if not offered.named(*locator.card.within).any():
@@ -145,7 +146,8 @@ class Pipeline:
 
     def _detect(self, frame: Frame, view: UprightView) -> Detections:
         if frame.boxes is None:
-            return Detections.concatenate([detect(view.image) for detect in self.detectors])
+            detectors = (_enlarged(detector, view.padding) for detector in self.detectors)
+            return Detections.concatenate([detect(view.image) for detect in detectors])
         if not self.detectors:
             raise InputError("boxes need a detector to name them; give finished detections instead")
         xyxy = view.boxes_from_original(boxes.checked(frame.boxes))
@@ -182,6 +184,13 @@ class Pipeline:
             depth = ranging.depth if len(found) else None
             parts.append(placed(found, locator, objects, frame.size, frame.camera, depth))
         return Landmarks.concatenate(parts)
+
+
+def _enlarged(detector: Detector, factor: float) -> Detector:
+    """The empty corners of a turned image do not count toward `max_pixels`."""
+    detector = copy(detector)
+    detector.max_pixels = round(detector.max_pixels * factor)
+    return detector
 
 
 def _plausible(frame: Frame, problems: dict[str, str]) -> Frame:

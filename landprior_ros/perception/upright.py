@@ -35,6 +35,7 @@ class UprightView:
         self._forth = np.c_[turn, (size - turn @ self._size) / 2]
         self._back = np.c_[turn.T, (self._size - turn.T @ size) / 2]
         self._turned = not square or quarters != 0
+        self.padding = float(size.prod() / self._size.prod())  # its area, over the original's
 
         if not square:
             # OpenCV puts (0, 0) at the middle of a pixel.
