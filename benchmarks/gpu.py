@@ -69,7 +69,7 @@ def agreeing(name: str, device: str, images: list[Image], cars: list[Array]) -> 
 
 def yolo(device: str, images: list[Image]) -> Callable[[int], object]:
     """The bare network, without its resizing and NMS."""
-    path = PEERS / "yolo11n_1248.onnx"
+    path = PEERS / "yolo11n_1248x384.onnx"
     session = open_session(path.read_bytes(), path.name, None, device)
     blobs = [cv2.dnn.blobFromImage(image, 1 / 255, (1248, 384), swapRB=True) for image in images]
     return lambda i: session.run(None, {"images": blobs[i % len(blobs)]})

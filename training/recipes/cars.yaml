@@ -16,7 +16,7 @@ occluders: 4
 weather_share: 0.2
 rendered_share: 0.02
 
-steps: 26000
+steps: 23000
 batch: 4
 optimiser: muon
 learning_rate: 0.0015

@@ -229,9 +229,9 @@ class _Depthwise(torch.autograd.Function):
             return of_x, backward(gradient, x, weight, [1, 1], 1), None
         of_weight = torch.empty_like(weight)
         for first in (*range(0, size - 3, 3), size - 3):
-            shifted = functional.pad(x, (half - first, half + first + 3 - size))
+            shifted = functional.pad(x, (half - first, half + first + 3 - size, half, half))
             columns = weight[..., :3].contiguous()
-            of_weight[..., first : first + 3] = backward(gradient, shifted, columns, [half, 0], 1)
+            of_weight[..., first : first + 3] = backward(gradient, shifted, columns, [0, 0], 1)
         return of_x, of_weight, None
 
 
