@@ -239,6 +239,7 @@ def tilts() -> None:
     table("Pitch, roll", "Of the cars found when level", "Range error", "Lean")
     labelled = [(labels, Frame(f.image, camera=f.camera)) for labels, f in drive()[::3]]
     pairs = list(found_cars(processed(labelled)))
+    count = sum(len(truth) for truth, _ in pairs)
     for angles in ((0, 0), (20, 0), (-20, 0), (0, 20), (0, 90), (0, 180)):
         errors = []
         lean = 0.0
@@ -258,7 +259,7 @@ def tilts() -> None:
                     distance = np.linalg.norm(found.centre_xyz[shares.argmin()])
                     errors.append(abs(distance / np.linalg.norm(xyz) - 1))
         print(
-            f"| {angles[0]}°, {angles[1]}° | {len(errors) / sum(len(truth) for truth, _ in pairs):.0%} "
+            f"| {angles[0]}°, {angles[1]}° | {len(errors) / count:.0%} "
             f"| {np.median(errors):.1%} | {np.degrees(lean):.1f}° |"
         )
 
