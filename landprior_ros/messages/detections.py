@@ -126,7 +126,9 @@ def array_2d(
     rectangles = [
         make(
             "vision_msgs/BoundingBox2D",
-            center=make("vision_msgs/Pose2D", position=make("vision_msgs/Point2D", x=x, y=y)),
+            center=make(
+                "vision_msgs/Pose2D", position=make("vision_msgs/Point2D", x=x, y=y), theta=0.0
+            ),
             size_x=width,
             size_y=height,
         )

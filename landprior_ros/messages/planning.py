@@ -27,6 +27,7 @@ def odometries(make: Make, header: Message, found: Detections) -> list[Message]:
     known = np.isfinite(linear).all(axis=(1, 2))
     covariance = np.tile(ANY_SPEED * np.eye(6), (len(placed), 1, 1))
     covariance[known, :3, :3] = linear[known]
+    no_turn = geometry(make, "Vector3", (0, 0, 0))
     velocities = np.nan_to_num(body_velocities(placed))
     return [
         make(
@@ -36,7 +37,11 @@ def odometries(make: Make, header: Message, found: Detections) -> list[Message]:
             pose=poses[row],
             twist=make(
                 "geometry_msgs/TwistWithCovariance",
-                twist=make("geometry_msgs/Twist", linear=geometry(make, "Vector3", velocity)),
+                twist=make(
+                    "geometry_msgs/Twist",
+                    linear=geometry(make, "Vector3", velocity),
+                    angular=no_turn,
+                ),
                 covariance=covariance[row].ravel(),
             ),
         )

@@ -21,6 +21,7 @@ from landprior_ros.messages.transforms import fixed_and_base, pose_and_up
 from landprior_ros.nodes.health import Health
 from landprior_ros.nodes.messages import make
 from landprior_ros.nodes.parameters import AUTO
+from landprior_ros.nodes.process import steady_clock
 from landprior_ros.nodes.subscription import RECEIVING, MatchingSubscription
 from landprior_ros.nodes.tf_buffer import move_detections
 from landprior_ros.nodes.worker import Worker
@@ -29,6 +30,7 @@ from landprior_ros.perception.frame import Frame
 from landprior_ros.perception.pipeline import Pipeline, Result
 
 OVERTAKING_SECONDS = 0.15
+RECHECK_SECONDS = 0.25  # of the topics' publishers
 LARGE_IMAGES = (
     "set FASTRTPS_DEFAULT_PROFILES_FILE to config/fastdds_large_images.xml for the camera's "
     "driver and this node, or have the driver publish reliably"
@@ -85,10 +87,12 @@ class CameraStream(ABC):
         self.images = self.subscribe_to_sensor(
             "image", IMAGE_TYPES, self.on_image, on_lost=self._on_lost
         )
+        self._timer = self.node.create_timer(RECHECK_SECONDS, self._follow, clock=steady_clock())
 
     def stop(self) -> None:
         if self._subscriptions:
             self._worker.stop()
+            self.node.destroy_timer(self._timer)
         while self._subscriptions:
             self._subscriptions.pop().destroy()
 
@@ -252,6 +256,10 @@ class CameraStream(ABC):
         timeout = self.node.settings.sync_timeout
         depth = self.depths.partner_of(self.images, stamp_of(image), timeout, SLOP_NS)
         return to_metres(depth, image.header.frame_id)
+
+    def _follow(self) -> None:
+        for subscription in self._subscriptions:
+            subscription.follow()
 
     def _on_lost(self, event: Any) -> None:
         self.health.lost += event.total_count_change

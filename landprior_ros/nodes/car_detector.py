@@ -88,7 +88,8 @@ class CarStream(CameraStream):
             lambda: detections_3d(make, header, found),
             lambda msg_3d: object_markers(make, msg_3d, found),
         )
-        if self._tracks.get_subscription_count():
+        # While a pose is missing for a moment, tracks do not change frame.
+        if self._tracks.get_subscription_count() and result.over_ground == (frame.pose is not None):
             self._publish_tracks(result, header)
 
     def facts(self, result: Result) -> dict[str, str]:

@@ -21,11 +21,6 @@ AUTO = "auto"
 MODELS_OWN = -1.0  # a parameter cannot be unset
 PER_CATEGORY = "threshold."  # followed by a category's name
 OF_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
-# So that `Parameters` sees every name that a user gives, the misspelt ones too.
-NODE_OPTIONS = {
-    "allow_undeclared_parameters": True,
-    "automatically_declare_parameters_from_overrides": True,
-}
 
 Reliability = Literal["auto", "reliable", "best_effort"]
 Namespace = Annotated[str, Field(pattern=r"^(/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*/?)?$")]
@@ -87,7 +82,10 @@ class LocatorSettings(NodeSettings):
 
 
 class Parameters(Generic[Settings]):
-    """Declares a schema's fields on a node. `accept` can refuse a change, with an InputError."""
+    """Declares a schema's fields on a node. `accept` can refuse a change, with an InputError.
+
+    The node must allow undeclared parameters for `threshold.NAME` to be added while it runs.
+    """
 
     def __init__(
         self,
@@ -98,37 +96,35 @@ class Parameters(Generic[Settings]):
         self._schema = schema
         self._accept = accept
         self._names = [name for name in schema.model_fields if name != "thresholds"]
-        self._values = {name: p.value for name, p in node.get_parameters_by_prefix("").items()}
+        # The public way to list them, by declaring them all, fails on an empty list.
+        given = list(node._parameter_overrides)
         # Only a warning, as a file's `/**` section may be meant for other nodes as well.
-        for problem in self._unknown(self._values):
+        for problem in self._unknown(given):
             node.get_logger().warning(problem)
-        for name in self._names:
-            if name in self._values:
-                node.undeclare_parameter(name)
-            self._values[name] = self._declared(node, name)
-        for name in self._values:
-            if name.startswith(PER_CATEGORY):
-                node.undeclare_parameter(name)
-                node.declare_parameter(name, MODELS_OWN, ParameterDescriptor(dynamic_typing=True))
+        names = [*self._names, *(name for name in given if self._is_per_category(name))]
+        self._values = {name: self._declared(node, name) for name in names}
         self.current = self._checked(self._values)
         node.add_on_set_parameters_callback(self._on_set)
 
     def _declared(self, node: Node, name: str) -> Any:
-        field = self._schema.model_fields[name]
+        field = self._schema.model_fields[name.partition(".")[0]]
         # pydantic checks the type, so that `threshold: 1` is as good as `1.0`.
         descriptor = ParameterDescriptor(
             description=field.description, read_only=bool(field.frozen), dynamic_typing=True
         )
-        return node.declare_parameter(name, field.default, descriptor).value
+        value = node.declare_parameter(name, field.default, descriptor).value
+        return field.default if value is None else value  # ROS reads `[]` as unset
 
     def _unknown(self, names: Iterable[str]) -> list[str]:
-        per_category = (PER_CATEGORY,) * ("thresholds" in self._schema.model_fields)
         return [
             f"there is no parameter {name}"
             + "".join(f"; did you mean {near}?" for near in get_close_matches(name, self._names, 1))
             for name in names
-            if name not in self._names and not name.startswith(OF_ROS + per_category)
+            if not (name in self._names or name.startswith(OF_ROS) or self._is_per_category(name))
         ]
+
+    def _is_per_category(self, name: str) -> bool:
+        return name.startswith(PER_CATEGORY) and "thresholds" in self._schema.model_fields
 
     def _checked(self, values: dict[str, Any]) -> Settings:
         thresholds = {

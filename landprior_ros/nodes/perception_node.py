@@ -14,7 +14,7 @@ from landprior_ros.messages.detections import label_info
 from landprior_ros.model.session import OpenModel, open_model
 from landprior_ros.nodes.camera_stream import CameraStream
 from landprior_ros.nodes.messages import LATCHED, make
-from landprior_ros.nodes.parameters import NODE_OPTIONS, NodeSettings, Parameters
+from landprior_ros.nodes.parameters import NodeSettings, Parameters
 from landprior_ros.nodes.process import Process, steady_clock
 from landprior_ros.nodes.tf_buffer import TfBuffer
 from landprior_ros.perception.pipeline import Pipeline
@@ -33,7 +33,7 @@ class PerceptionNode(LifecycleNode, ABC):
     STREAM: Callable[[Any, str], CameraStream]
 
     def __init__(self) -> None:
-        super().__init__(self.NAME, **NODE_OPTIONS)
+        super().__init__(self.NAME, allow_undeclared_parameters=True)
         # That of `model` comes first. Replaced whole, so that the cameras' threads need no lock.
         self.models: Sequence[Any] = ()
         self._opened: dict[str, OpenModel] = {}

@@ -48,7 +48,10 @@ class Process:
             signal.signal(number, lambda *_: setattr(self, "_stopping", True))
         reuse_memory()
         sys.setswitchinterval(SWITCH_SECONDS)
-        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        try:
+            rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        except RuntimeError as error:  # a parameter file or an argument that ROS cannot parse
+            sys.exit(f"error: {error}")
         self._executor = SingleThreadedExecutor()
 
     def spin_until(self, node: Node, done: Callable[[], bool], poll: float = POLL_SECONDS) -> None:

@@ -29,7 +29,7 @@ from landprior_ros.messages.points import point_cloud
 from landprior_ros.messages.transforms import tf_message
 from landprior_ros.nodes.health import REPEAT_SECONDS
 from landprior_ros.nodes.messages import LATCHED, make
-from landprior_ros.nodes.parameters import NODE_OPTIONS, Parameters
+from landprior_ros.nodes.parameters import Parameters
 from landprior_ros.nodes.process import Process, Stopped
 from landprior_ros.perception.camera import Camera
 from landprior_ros.perception.detections import Detections
@@ -59,7 +59,7 @@ class Replay(Node):
     """Sends a frame when it is due and the results of the one before it have come."""
 
     def __init__(self, process: Process) -> None:
-        super().__init__(NAME, **NODE_OPTIONS)
+        super().__init__(NAME)
         self._process = process
         self._settings = Parameters(self, ReplaySettings)
         self._images = self.create_publisher(ImageMessage, "image", 2)
@@ -98,8 +98,9 @@ class Replay(Node):
             self.get_logger().info("waiting for the detector")
             self._process.spin_until(self, self._nodes_are_ready)
             # Nobody can tell whether a recorder or RViz is still being discovered.
-            self._wait(lambda: False, until=time.monotonic() + settings.delay)
+            begin = time.monotonic() + settings.delay
             self._tf_static.wait_for_all_acked(ACKNOWLEDGEMENT)
+            self._wait(lambda: False, until=begin)
             with suppress(Stopped):  # Ctrl-C keeps the video so far
                 self._play_once(stream, record)
                 while self._settings.current.loop:

@@ -11,7 +11,6 @@ from landprior_ros.errors import InputError
 from landprior_ros.messages.common import Message, stamp_of
 from landprior_ros.nodes.messages import message_class
 from landprior_ros.nodes.parameters import Reliability
-from landprior_ros.nodes.process import steady_clock
 from landprior_ros.nodes.stamp_cache import MAX_MESSAGES, StampCache
 
 try:
@@ -19,7 +18,6 @@ try:
 except ImportError:  # Humble
     from rclpy.qos_event import SubscriptionEventCallbacks
 
-RECHECK_SECONDS = 0.25
 RECEIVING = 5  # messages that may wait in DDS for the executor, which only passes them on
 
 
@@ -30,7 +28,7 @@ class _Offer(NamedTuple):
 
 
 class MatchingSubscription:
-    """Takes the publishers' message type and QoS, also when they appear later or restart.
+    """Takes the publishers' message type and QoS; `follow` keeps up with them.
 
     It is reliable wherever it can be: a best-effort reader loses most large images.
     Without a `callback`, messages go to `cache`, where `partner_of` finds them.
@@ -62,7 +60,6 @@ class MatchingSubscription:
         self._repeated: deque[int] = deque(maxlen=max(MAX_MESSAGES, queue))  # stamps
         kind = kinds[-1] if "/compressed" in self.topic else kinds[0]
         self._subscribe(_Offer(kind, reliability != "best_effort", False))
-        self._timer = node.create_timer(RECHECK_SECONDS, self._follow, clock=steady_clock())
 
     @property
     def is_connected(self) -> bool:
@@ -118,8 +115,20 @@ class MatchingSubscription:
             f"; there is {', '.join(others)}" if others else ""
         )
 
+    def follow(self) -> None:
+        """Subscribe anew if the publishers have changed."""
+        publishers = self._node.get_publishers_info_by_topic(self.topic)
+        if publishers := [p for p in publishers if p.topic_type in self._kinds]:
+            profiles = [p.qos_profile for p in publishers]
+            reliable = all(p.reliability == ReliabilityPolicy.RELIABLE for p in profiles)
+            reliable = reliable if self._reliability == "auto" else self._offer.reliable
+            latched = all(p.durability == DurabilityPolicy.TRANSIENT_LOCAL for p in profiles)
+            offer = _Offer(publishers[0].topic_type, reliable, latched and self._take_latched)
+            if offer != self._offer:
+                self._node.destroy_subscription(self._subscription)
+                self._subscribe(offer)
+
     def destroy(self) -> None:
-        self._node.destroy_timer(self._timer)
         self._node.destroy_subscription(self._subscription)
 
     def _receive(self, message: Message) -> None:
@@ -134,18 +143,6 @@ class MatchingSubscription:
         own = self._node.get_name(), self._node.get_namespace()
         publishers = self._node.get_publishers_info_by_topic(topic)
         return any((p.node_name, p.node_namespace) != own for p in publishers)
-
-    def _follow(self) -> None:
-        publishers = self._node.get_publishers_info_by_topic(self.topic)
-        if publishers := [p for p in publishers if p.topic_type in self._kinds]:
-            profiles = [p.qos_profile for p in publishers]
-            reliable = all(p.reliability == ReliabilityPolicy.RELIABLE for p in profiles)
-            reliable = reliable if self._reliability == "auto" else self._offer.reliable
-            latched = all(p.durability == DurabilityPolicy.TRANSIENT_LOCAL for p in profiles)
-            offer = _Offer(publishers[0].topic_type, reliable, latched and self._take_latched)
-            if offer != self._offer:
-                self._node.destroy_subscription(self._subscription)
-                self._subscribe(offer)
 
     def _subscribe(self, offer: _Offer) -> None:
         qos = QoSProfile(

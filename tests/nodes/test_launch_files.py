@@ -1,5 +1,6 @@
 """Arguments and parameters, from the command line, from files, and from a robot's own launch."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -63,13 +64,21 @@ def test_arguments_override_the_file_and_the_file_overrides_defaults(ros, tmp_pa
 
 
 def test_misspelt_names_are_named(ros):
-    file = ros.parameter_file(treshold=0.3, use_sim_time=False)
+    file = ros.parameter_file(treshold=0.3, categories=[], use_sim_time=False)
     launch = ros.launch("cars.launch.py", params_file=file, imgae="x", autostart=False)
     refused = ros.set_parameter("max_pixel", 1000)
     assert refused.reason == "there is no parameter max_pixel; did you mean max_pixels?"
     ros.wait(lambda: "no parameter treshold; did you mean threshold?" in launch.output)
     assert "no argument imgae; did you mean image?" in launch.output
     assert launch.output.count("there is no") == 2
+
+
+def test_a_file_that_ros_cannot_parse_is_named_without_a_traceback(ros, tmp_path):
+    (tmp_path / "own.yaml").write_text("/**:\n  ros__parameters:\n\tthreshold: 0.3\n")
+    launch = ros.launch("cars.launch.py", params_file=tmp_path / "own.yaml")
+    ros.wait(launch.ended)
+    assert re.search(r"error: .*own.yaml.* line \d", launch.output)
+    assert "Traceback" not in launch.output
 
 
 def test_released_parameter_files_still_work(ros, street):

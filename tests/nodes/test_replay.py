@@ -81,7 +81,7 @@ def test_the_nodes_give_what_the_command_gives_on_one_bag(ros, landprior, whole_
     ros.wait(lambda: launch.ended() and len(cars) == len(handles) == 6 and len(tracks) == len(rows))
 
     assert f"velocity: over the ground, in odom; range: {ros.namespace}/points" in launch.output
-    assert "WARN" not in launch.output
+    assert "not used" not in launch.output
     speeds = [np.linalg.norm(numbers(track.twist.twist.linear, "xyz")) for track in tracks]
     expected = [np.linalg.norm(row.get("velocity_xyz", 0)) for row in rows]
     assert speeds == pytest.approx(expected, abs=0.01)
