@@ -2,7 +2,9 @@
 /**:
   ros__parameters:
     # model: door_handles   # each launch file sets its own, unless this line is used
+    categories: ""
     threshold: -1.0
+    max_pixels: 0
     device: auto
     threads: 0
     sync_timeout: 0.15

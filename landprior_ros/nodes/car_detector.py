@@ -145,18 +145,14 @@ class CarDetector(PerceptionNode):
     def load(
         self, settings: DetectorSettings, opened: Callable[[str], OpenModel]
     ) -> list[Detector]:
-        return [
-            Detector(
-                opened(settings.model), settings.threshold if settings.threshold >= 0 else None
-            )
-        ]
+        model = opened(settings.model)
+        detector = Detector(model, **settings.options_for(model.card))
+        if settings.box_source == "topic":  # refuses a model that takes no boxes
+            detector(np.zeros((1, 1, 3), np.uint8), boxes=np.zeros((0, 4)))
+        return [detector]
 
     def new_pipeline(self, models: Sequence[Detector]) -> Pipeline:
         return Pipeline(*models, track=self.settings.track)
-
-    def thresholds(self) -> dict[str, float]:
-        detector = self.models[0]
-        return detector.thresholds
 
 
 def main() -> None:

@@ -93,8 +93,8 @@ class LandmarkLocator(PerceptionNode):
     def load(
         self, settings: LocatorSettings, opened: Callable[[str], OpenModel]
     ) -> list[Locator | Detector]:
-        threshold = settings.threshold if settings.threshold >= 0 else None
-        locator = Locator(opened(settings.model), threshold)
+        model = opened(settings.model)
+        locator = Locator(model, **settings.options_for(model.card))
         if settings.detector and locator.card.within:
             return [locator, Detector(opened(settings.detector))]
         if settings.detector:
@@ -103,10 +103,6 @@ class LandmarkLocator(PerceptionNode):
 
     def new_pipeline(self, models: Sequence[Locator | Detector]) -> Pipeline:
         return Pipeline(*models, detect=bool(self.settings.detector))
-
-    def thresholds(self) -> dict[str, float]:
-        locator = self.models[0]
-        return locator.thresholds
 
 
 def main() -> None:

@@ -14,6 +14,7 @@ from rclpy.parameter import Parameter
 
 from landprior_ros.errors import InputError
 from landprior_ros.messages.camera_info import Rectification
+from landprior_ros.model.card import Card
 from landprior_ros.model.session import MAX_THREADS
 from landprior_ros.schema import validate
 
@@ -33,6 +34,13 @@ class NodeSettings(BaseModel):
     model: str = Field("cars", description="A shipped model's name, or an .onnx file.")
     threshold: Threshold = Field(
         MODELS_OWN, description="Lowest score, 0 to 1; negative takes the model's own."
+    )
+    categories: list[str] | str = Field(
+        "", description="Those to report: a list, or all. Empty takes the model's default."
+    )
+    thresholds: dict[str, Threshold] = {}  # the parameters `threshold.NAME`
+    max_pixels: int = Field(
+        0, ge=0, description="Larger images are shrunk to this; 0 takes the model's own."
     )
     device: str = Field("auto", description="auto, cpu or cuda. One that cannot load is an error.")
     threads: int = Field(0, ge=0, le=MAX_THREADS, description="CPU threads; 0 takes up to 4.")
@@ -57,15 +65,21 @@ class NodeSettings(BaseModel):
     )
     autostart: bool = Field(True, frozen=True, description="Configure and activate at once.")
 
+    def options_for(self, card: Card) -> dict[str, Any]:
+        """Those of a Detector or a Locator."""
+        shared = dict.fromkeys(card.names, self.threshold) if self.threshold >= 0 else {}
+        own = {name: score for name, score in self.thresholds.items() if score >= 0}
+        given = self.categories
+        if isinstance(given, str):  # as a launch argument is, with or without brackets
+            given = given.strip("[]").split(",")
+        return {
+            "threshold": shared | own,
+            "categories": [name.strip() for name in given if name.strip()] or None,
+            "max_pixels": self.max_pixels or None,
+        }
+
 
 class DetectorSettings(NodeSettings):
-    categories: list[str] | str = Field(
-        "", description="Those to report: a list, or all. Empty takes the model's default."
-    )
-    thresholds: dict[str, Threshold] = {}  # the parameters `threshold.NAME`
-    max_pixels: int = Field(
-        0, ge=0, description="Larger images are shrunk to this; 0 takes the model's own."
-    )
     sync_timeout: Seconds = Field(0.0, description="Seconds to wait for a scan or depth image.")
     box_source: Literal["auto", "model", "topic"] = Field(
         "auto", frozen=True, description="model, topic, or auto: `boxes` while it arrives."

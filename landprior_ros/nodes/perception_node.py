@@ -53,10 +53,6 @@ class PerceptionNode(LifecycleNode, ABC):
     @abstractmethod
     def new_pipeline(self, models: Sequence[Any]) -> Pipeline: ...
 
-    @abstractmethod
-    def thresholds(self) -> dict[str, float]:
-        """Of each category that is reported."""
-
     @classmethod
     def serve(cls) -> None:
         """Run the node until it is told to end."""
@@ -137,7 +133,7 @@ class PerceptionNode(LifecycleNode, ABC):
 
     def _announce(self) -> None:
         if self._reporting:
-            thresholds = self.thresholds()
+            thresholds = self.models[0].thresholds
             names = list(thresholds)
             self._label_info.publish(label_info(make, self._now(), names, min(thresholds.values())))
             self.get_logger().info(f"finding {', '.join(names)} on {self.models[0].model.provider}")

@@ -3,14 +3,16 @@ import pytest
 from lifecycle_msgs.srv import GetState
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
-from vision_msgs.msg import LabelInfo
+from vision_msgs.msg import Detection2DArray, LabelInfo
 
 import landprior_ros
 from landprior_ros.messages.camera_info import camera_info
 from landprior_ros.messages.common import header
+from landprior_ros.messages.detections import detections_2d
 from landprior_ros.nodes.messages import LATCHED, make
+from landprior_ros.perception.detections import Detections
 from tests.nodes.harness import Camera, raw
-from tests.support import ROOT
+from tests.support import ROOT, degrees_apart, pair_with_easy
 
 
 def test_the_node_gives_what_python_gives_and_stays_small(ros, street, cars):
@@ -94,3 +96,79 @@ def test_a_manager_can_run_the_lifecycle_and_arguments_override_the_file(ros, st
     assert (labels[0].threshold, labels[0].class_map[0].class_name) == (0.25, "car")
     assert ros.change_state("deactivate")
     ros.wait(lambda: camera.publisher.get_subscription_count() == 0)
+    ids = {d.id for d in camera.results[-1].detections}
+    for transition in ("cleanup", "configure", "activate"):
+        assert ros.change_state(transition)
+    camera.stamp += 5 * 10**9
+    assert len(camera.ask(raw(street[0].image()))) > 0
+    assert ids.isdisjoint(d.id for d in camera.results[-1].detections)
+
+
+def test_categories_thresholds_and_max_pixels_are_pythons(ros, street):
+    image = street[0].image()
+    labels = ros.listen(LabelInfo, "label_info", LATCHED)
+    camera = Camera(ros)
+    file = ros.parameter_file(threshold={"car": 0.1}, max_pixels=200_000, track=False)
+    ros.launch("cars.launch.py", params_file=file, categories="[car, truck]", threshold=1)
+
+    def gives(**options):
+        expected = landprior_ros.load("cars", **options)(image)
+        found = camera.ask(raw(image))
+        assert list(found.category) == list(expected.category)
+        assert found.xyxy == pytest.approx(expected.xyxy, abs=0.01)
+        return len(found)
+
+    assert gives(categories=["car"], threshold=0.1, max_pixels=200_000) > 0
+    ros.wait(lambda: labels)
+    assert [entry.class_name for entry in labels[0].class_map] == ["car", "truck"]
+    assert ros.set_parameter("threshold.car", -1).successful
+    assert len(camera.ask(raw(image))) == 0
+    for name, value in (("threshold.dog", 0.5), ("categories", ["dog"])):
+        assert "no 'dog'" in ros.set_parameter(name, value).reason
+    for name, value in (("threshold", 0.2), ("categories", "all"), ("max_pixels", 0)):
+        assert ros.set_parameter(name, value).successful
+    assert gives(categories="all", threshold=0.2) > 0
+
+
+@pytest.mark.parametrize("topic", ["boxes", "yolo/detections"])
+def test_another_detectors_boxes_get_a_heading_and_a_place(ros, street, cars, topic):
+    sample = street[0]
+    xyxy = pair_with_easy(sample.labels, sample.labels)[0].xyxy[::-1]
+    status = ros.diagnostics()
+    camera = Camera(ros)
+    camera.calibrate(sample.camera, (1248, 384))
+    theirs = ros.node.create_publisher(Detection2DArray, topic, 10)
+    ros.launch("cars.launch.py", **({} if topic == "boxes" else {"boxes": topic}))
+    image = raw(sample.image())
+
+    def ask(boxes):
+        given = Detections(["2"] * len(boxes), boxes)
+        return camera.ask(
+            image,
+            lambda stamp: theirs.publish(detections_2d(make, header(make, stamp, "eye"), given)),
+        )
+
+    if topic == "boxes":  # a publisher that sends nothing changes nothing
+        assert len(camera.ask(image)) == len(cars(sample.image()))
+    ros.wait(lambda: ask(xyxy).centre_xyz.any() and status()["boxes"] == f"{ros.namespace}/{topic}")
+    camera.stamp += 5 * 10**9  # the tracks end
+    found = ask(xyxy)
+    expected = cars(sample.image(), sample.camera, boxes=xyxy)
+    assert list(found.category) == list(expected.category)
+    assert found.xyxy == pytest.approx(xyxy)
+    assert found.centre_xyz == pytest.approx(expected.centre_xyz, abs=0.01)
+    assert degrees_apart(found.rotation_y, expected.rotation_y).max() < 0.1
+    assert len(ask(xyxy[:0])) == 0
+
+    if topic == "boxes":
+        assert len(camera.ask(image)) == len(cars(sample.image()))
+        ros.wait(lambda: len(camera.ask(image)) and "boxes has stopped" in status()["message"])
+    else:
+        ros.wait(lambda: f"{topic} has a publisher, but nothing arrives" in status()["message"])
+
+
+def test_a_model_that_takes_no_boxes_fails_at_configure(ros):
+    model = ROOT / "tests/formats/model_1.onnx"
+    launch = ros.launch("cars.launch.py", model=model, boxes="yolo", autostart=False)
+    assert not ros.change_state("configure")
+    ros.wait(lambda: "takes no boxes" in launch.output)
