@@ -23,7 +23,7 @@ from landprior_ros.errors import InputError
 from landprior_ros.model import cuda
 from landprior_ros.model.float_twin import float_twin
 from landprior_ros.model.session import SHIPPED, open_session
-from landprior_ros.model.stages import parse_model, stages
+from landprior_ros.model.stages import FIRST_STAGE, parse_model, stages
 from landprior_ros.perception import boxes
 from landprior_ros.perception.detections import Detections
 
@@ -78,7 +78,9 @@ def yolo(device: str, images: list[Image]) -> Callable[[int], object]:
 def left_on_cpu(path: Path, device: str) -> Counter[str]:
     """The operators that CUDA does not take. Those that only compute shapes cost little."""
     operators: Counter[str] = Counter()
-    for stage in stages(parse_model(path.read_bytes(), path.name)).values():
+    card = landprior_ros.load(path, device="cpu").card
+    for name, stage in stages(parse_model(path.read_bytes(), path.name)).items():
+        side = 256 if name == FIRST_STAGE else card.crops.side
         with tempfile.TemporaryDirectory() as folder:
             options = onnxruntime.SessionOptions()
             options.enable_profiling = True
@@ -87,15 +89,15 @@ def left_on_cpu(path: Path, device: str) -> Counter[str]:
             session = onnxruntime.InferenceSession(
                 float_twin(stage.SerializeToString()), options, providers
             )
-            session.run(None, {given.name: _zeros(given) for given in session.get_inputs()})
+            session.run(None, {own.name: _zeros(own, side) for own in session.get_inputs()})
             events = json.loads(Path(session.end_profiling()).read_text())
         ran = (event.get("args", {}) for event in events)
         operators.update(node["op_name"] for node in ran if node.get("provider") == cuda.CPU)
     return operators
 
 
-def _zeros(given: onnxruntime.NodeArg) -> Array:
-    shape = [size if isinstance(size, int) else 256 for size in given.shape]
+def _zeros(given: onnxruntime.NodeArg, side: int) -> Array:
+    shape = [size if isinstance(size, int) else side for size in given.shape]
     shape[0] = shape[0] if len(shape) == 3 else 1  # all but an image are batches
     if "uint8" in given.type:
         return np.zeros((*shape[:-1], 3), np.uint8)
