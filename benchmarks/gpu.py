@@ -80,7 +80,9 @@ def left_on_cpu(path: Path, device: str) -> Counter[str]:
     operators: Counter[str] = Counter()
     card = landprior_ros.load(path, device="cpu").card
     for name, stage in stages(parse_model(path.read_bytes(), path.name)).items():
-        side = 256 if name == FIRST_STAGE else card.crops.side
+        width, height = card.crop if card.kind != "detector" else (256, 256)
+        if name != FIRST_STAGE:
+            width = height = card.crops.side
         with tempfile.TemporaryDirectory() as folder:
             options = onnxruntime.SessionOptions()
             options.enable_profiling = True
@@ -89,19 +91,21 @@ def left_on_cpu(path: Path, device: str) -> Counter[str]:
             session = onnxruntime.InferenceSession(
                 float_twin(stage.SerializeToString()), options, providers
             )
-            session.run(None, {own.name: _zeros(own, side) for own in session.get_inputs()})
+            session.run(
+                None, {own.name: _zeros(own, width, height) for own in session.get_inputs()}
+            )
             events = json.loads(Path(session.end_profiling()).read_text())
         ran = (event.get("args", {}) for event in events)
         operators.update(node["op_name"] for node in ran if node.get("provider") == cuda.CPU)
     return operators
 
 
-def _zeros(given: onnxruntime.NodeArg, side: int) -> Array:
-    shape = [size if isinstance(size, int) else side for size in given.shape]
-    shape[0] = shape[0] if len(shape) == 3 else 1  # all but an image are batches
+def _zeros(given: onnxruntime.NodeArg, width: int, height: int) -> Array:
+    """An image, a batch of one image, or one number for that image."""
+    rank = len(given.shape)
     if "uint8" in given.type:
-        return np.zeros((*shape[:-1], 3), np.uint8)
-    return np.zeros(shape, np.float32)
+        return np.zeros((1, height, width, 3)[-rank:], np.uint8)
+    return np.zeros((1,) * rank, np.float32)
 
 
 def main(device: str) -> bool:
