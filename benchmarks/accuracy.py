@@ -82,7 +82,9 @@ def headings(truth: Labels, found: Detections) -> str:
     known = np.isfinite(found.alpha)
     reversed_ = (np.cos(truth.alpha - found.alpha) < 0)[known]
     sure = found.heading_confidence[known] >= SURE
-    return f"{percent(reversed_)} reversed; {percent(sure)} sure, {percent(reversed_[sure])} reversed"
+    return (
+        f"{percent(reversed_)} reversed; {percent(sure)} sure, {percent(reversed_[sure])} reversed"
+    )
 
 
 def roads(samples: Sequence[Sample], ranked: Detector) -> None:
@@ -113,11 +115,15 @@ def kitti(samples: Sequence[Sample], ranked: Detector) -> None:
     print(f"KITTI: Car AP {ap.r40:.2f}, AOS {aos.r40:.2f}")
     default = at_thresholds(frames, ranked.card)
     ranking = rank(default, Task.usual("car", 0.5), MODERATE)
-    print(f"  default: precision {percent(ranking.hit)}, recall {100 * ranking.hit.sum() / ranking.positives:.1f}%")
+    print(
+        f"  default: precision {percent(ranking.hit)}, recall {100 * ranking.hit.sum() / ranking.positives:.1f}%"
+    )
     for names in (["car"], ["van"], ["truck"], ["van", "truck"]):
         truth, found = pairs(default, names, MODERATE)
         named = np.char.lower(truth.category) == found.category
-        print(f"  {' and '.join(names)}: {percent(found.category != '')} found, {percent(named)} by name")
+        print(
+            f"  {' and '.join(names)}: {percent(found.category != '')} found, {percent(named)} by name"
+        )
 
     truth, found = pairs(default, ["car"], MODERATE)
     print(f"  headings: {headings(truth, found)}\n  range: {range_error(truth, found)}")
@@ -126,7 +132,9 @@ def kitti(samples: Sequence[Sample], ranked: Detector) -> None:
     print(f"  range, cut off: {range_error(truth[cut_off], found[cut_off])}")
     if ranked.card.crops:
         cars = [s.labels[s.labels.named("car") & MODERATE.admits(s.labels)] for s in samples]
-        given = [ranked(s.image(), s.camera, own.xyxy) for s, own in zip(samples, cars, strict=True)]
+        given = [
+            ranked(s.image(), s.camera, own.xyxy) for s, own in zip(samples, cars, strict=True)
+        ]
         truth = Labels.concatenate(cars)
         found = Detections.concatenate(given)
         print(f"  given boxes: {headings(truth, found)}; range {range_error(truth, found)}")
@@ -157,7 +165,10 @@ if __name__ == "__main__":
     data = Path(os.environ["LANDPRIOR_DATA"])
     cars = landprior_ros.load(model)
     ranked = landprior_ros.load(model, threshold=MIN_SCORE)
-    roads(read_dataset(data / "roads", "val"), landprior_ros.load(model, threshold=MIN_SCORE, categories="all"))
+    roads(
+        read_dataset(data / "roads", "val"),
+        landprior_ros.load(model, threshold=MIN_SCORE, categories="all"),
+    )
     kitti(val := read_dataset(data / "kitti/object", "val"), ranked)
     others = with_detections(read_dataset(data / "other_cameras", "val"), cars)
     print(f"other cameras: range {range_error(*pairs(others, ['car'], ANY_VISIBILITY))}")

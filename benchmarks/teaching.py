@@ -37,15 +37,20 @@ if __name__ == "__main__":
     for folder, name in TASKS.items():
         data = Path(os.environ["LANDPRIOR_DATA"], folder)
         rng = np.random.default_rng(0)
-        train = [sample for sample in read_dataset(data, "train") if sample.labels.named(name).any()]
+        train = [
+            sample for sample in read_dataset(data, "train") if sample.labels.named(name).any()
+        ]
         train = [train[index] for index in rng.permutation(len(train))[:photos]]
         started = time.perf_counter()
-        model = teach(TrainingSet(base, train, [name], rng), name, draw(shots_of(train, name), None, rng))
+        model = teach(
+            TrainingSet(base, train, [name], rng), name, draw(shots_of(train, name), None, rng)
+        )
         seconds = time.perf_counter() - started
         taught = Detector(open_bytes(model.to_bytes(), name), {name: MIN_SCORE})
         frames = with_detections(read_dataset(data, "val"), taught)
         ranked, default = (
-            rank(own, Task(name, 0.5), EVERY_OBJECT) for own in (frames, at_thresholds(frames, model.card))
+            rank(own, Task(name, 0.5), EVERY_OBJECT)
+            for own in (frames, at_thresholds(frames, model.card))
         )
         f1 = 200 * default.hit.sum() / (len(default.hit) + default.positives)
         print(f"| {name} | {ranked.ap:.0f} | {f1:.0f} | {seconds:.0f} s |", flush=True)

@@ -104,10 +104,7 @@ def pair_with_easy(labels, found, min_iou=0.7):
 
 
 def assert_headings_agree(found, truth):
-    """Most closely. A rendered car's side view may be a view off, or taken for the other side."""
-    errors = degrees_apart(found, truth)
-    assert np.median(errors) < 15
-    assert np.minimum(errors, 180 - errors).max() < 55
+    assert degrees_apart(found, truth).max() < 20
 
 
 DEPTH_FORMS = (

@@ -54,13 +54,81 @@ def test_a_blank_image_has_no_cars(cars, shape, grey):
     assert found.xyxy.shape == (0, 4)
 
 
-def test_a_threshold_only_filters(cars, street):
+@pytest.mark.parametrize("size", [(320, 240), (1280, 720), (1080, 1440)])
+def test_a_car_that_fills_the_frame_is_one_car(cars, street, size):
+    truth = street[0].labels[boxes.heights(street[0].labels.xyxy).argmax()]
+    left, top, right, bottom = truth.xyxy[0]
+    scale = 0.85 * size[0] / (right - left)
+    shift = np.divide(size, 2) - scale * np.array([left + right, top + bottom]) / 2
+    affine = np.c_[scale * np.eye(2), shift]
+    found = cars(cv2.warpAffine(street[0].image(), affine, size, borderMode=cv2.BORDER_REPLICATE))
+    box = moved(truth, (scale, scale), shift).xyxy
+    within = found[(boxes.coverage(found.xyxy, box)[:, 0] > 0.8)]
+    assert len(within) == 1
+    assert boxes.iou(within.xyxy, box) > 0.7
+    assert_headings_agree(within.alpha, truth.alpha)
+
+
+@pytest.mark.parametrize("threshold", [0.2, 0.6, 0.8])
+def test_a_threshold_only_filters(street, threshold):
     everything = landprior_ros.load("CARS", threshold=0, threads=1)(street[0].image())
-    confident = landprior_ros.load("cars", threshold=0.6)(street[0].image())
+    confident = landprior_ros.load("cars", threshold=threshold)(street[0].image())
     assert len(everything) > len(confident) > 0
-    assert everything[everything.score >= 0.6].xyxy == pytest.approx(confident.xyxy, abs=0.01)
+    filtered = everything[everything.score >= threshold]
+    for name in ("xyxy", "score", "alpha", "heading_confidence", "size_lwh"):
+        assert getattr(filtered, name) == pytest.approx(getattr(confident, name), abs=0.01)
     assert (np.diff(everything.score) <= 0).all()
     assert everything.xyxy.min() >= 0
+
+
+def test_categories_and_their_thresholds_are_chosen_by_name(cars, street):
+    def names(**options):
+        return set(landprior_ros.load("cars", **options)(street[0].image()).category)
+
+    assert cars.names == ["car", "van", "truck", "bus"]
+    assert landprior_ros.load("cars", categories="all").names == [*cars.names, "person", "cyclist"]
+    assert names(threshold=0) <= set(cars.names)
+    assert names(threshold=0, categories=["Pedestrian", "CAR"]) == {"person", "car"}
+    assert names(categories=["bus"]) == set()
+    assert "car" not in names(threshold={"Car": 1})
+    assert names(threshold={"person": 0}, categories="all") - {"van"} == {"car", "person"}
+
+
+def test_max_pixels_is_the_size_that_the_dense_stage_sees(cars, street):
+    image = cv2.copyMakeBorder(street[0].image(), 0, 2600, 0, 2600, cv2.BORDER_REPLICATE)
+    pair_with_easy(
+        street[0].labels, whole := landprior_ros.load("cars", max_pixels=12_000_000)(image)
+    )
+    assert len(whole) > len(cars(image)) + 2
+
+
+def test_given_boxes_get_one_row_each_in_order(cars, street):
+    sample = street[0]
+    truth = pair_with_easy(sample.labels, cars(sample.image()))[0][::-1]
+    nothing = [
+        [500, 0, 700, 80],
+        [2000, 0, 2100, 50],
+        [40, 40, 40, 40],
+    ]  # sky, outside, and a point
+    given = np.r_[nothing[:1], truth.xyxy, nothing[1:]]
+    found = cars(sample.image(), sample.camera, boxes=given)
+    assert found.xyxy.tolist() == given.tolist()
+    assert found.category.tolist() == ["unknown", *["car"] * len(truth), "unknown", "unknown"]
+    known = found[1:-2]
+    assert_headings_agree(known.alpha, truth.alpha)
+    assert known.heading_confidence.min() > 0.5
+    assert known.centre_xyz[:, 2] == pytest.approx(truth.centre_xyz[:, 2], rel=0.15)
+    unknown = found[found.named("unknown")]
+    assert np.isnan(np.c_[unknown.alpha, unknown.heading_confidence, unknown.centre_xyz]).all()
+
+
+def test_no_boxes_and_many_boxes_are_described_and_bad_ones_refused(cars, street):
+    image = street[0].image()
+    assert len(cars(image, boxes=[])) == 0
+    many = cars(image, boxes=np.tile(street[0].labels.xyxy[0], (70, 1)))
+    assert many.alpha == pytest.approx([many.alpha[0]] * 70, abs=1e-3)
+    with pytest.raises(InputError, match="N×4"):
+        cars(image, boxes=[[1, 2, 3]])
 
 
 @pytest.mark.parametrize(
@@ -79,7 +147,18 @@ def test_a_wrong_array_is_refused(cars, image, cause):
 
 
 @pytest.mark.parametrize(
-    "options", [{"threshold": 50}, {"threshold": np.nan}, {"threads": 0}, {"device": "gpu"}]
+    "options",
+    [
+        {"threshold": 50},
+        {"threshold": np.nan},
+        {"threshold": "high"},
+        {"threshold": {"lorry": 0.5}},
+        {"categories": ["lorry"]},
+        {"categories": []},
+        {"max_pixels": 640},
+        {"threads": 0},
+        {"device": "gpu"},
+    ],
 )
 def test_a_wrong_option_is_refused(options):
     with pytest.raises(InputError, match=next(iter(options))):

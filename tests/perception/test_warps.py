@@ -56,3 +56,20 @@ def test_a_covariance_follows_its_point():
         warps.scaling((-2, 3), (0, 0))
     )
     assert point.covariance[0].tolist() == [[16, -6], [-6, 81]]
+
+
+@pytest.mark.parametrize("side", [10, 96, 170, 900])
+def test_a_crop_is_its_box_with_a_margin_at_any_scale(side):
+    image = np.full((1201, 1403, 3), 100, np.uint8)
+    image[201 : 201 + side, 303 : 303 + side] = 200
+    [crop] = warps.crops(image, np.array([[303, 201, 303 + side, 201 + side]]), 96, 0.1)
+    weight = crop[..., 0] / 100 - 1
+    assert weight.mean() == pytest.approx(1 / 1.2**2, abs=0.01)
+    assert np.average(np.arange(96), weights=weight.sum(axis=0)) == pytest.approx(47.5, abs=0.15)
+
+
+def test_a_crop_is_black_beyond_the_image_and_does_not_alias():
+    stripes = np.tile(np.array([0, 200], np.uint8), (800, 400))[..., None].repeat(3, axis=2)
+    [crop] = warps.crops(stripes, np.array([[0.0, 0, 700, 700]]), 96, 0.15)
+    assert crop[:10].max() == 0
+    assert np.abs(crop[20:90, 20:90] - 100.0).max() < 3

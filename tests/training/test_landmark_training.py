@@ -9,6 +9,7 @@ import torch
 from safetensors.torch import load_file
 
 import landprior_ros
+from landprior_ros.model.builder import Builder
 from landprior_ros.samples import Keypoints
 from landprior_ros.training.checkpoint import Checkpoint
 from landprior_ros.training.landmarks.comparison import METHODS, TASKS
@@ -69,6 +70,26 @@ def test_several_kinds_and_a_chain_are_exported(streets, tmp_path):
     )
     assert sorted(found.category) == ["badge", "door_handle"]
     assert torch.from_numpy(found.chain).isfinite().all(2).tolist() == [[True, True, False]] * 2
+
+
+def test_an_export_that_moves_the_points_is_refused(streets, tmp_path, monkeypatch):
+    job = LandmarkJob(read_recipe(Path("det"), TINY), streets[:1], [])
+    graph_of = job._graph
+
+    def with_shifted_points(network):
+        graph = graph_of(network)
+        for node in graph.node:
+            node.output[:] = ["exact" if name == "xy" else name for name in node.output]
+            node.input[:] = ["exact" if name == "xy" else name for name in node.input]
+        g = Builder("shift")
+        g.Add("exact", 0.5, name="xy")
+        graph.MergeFrom(g.graph({}, {}))
+        return graph
+
+    monkeypatch.setattr(job, "_graph", with_shifted_points)
+    with pytest.raises(AssertionError, match="ONNX is not torch"):
+        job.finish(job.network().eval(), streets[:1], {}, tmp_path / "m.onnx")
+    assert not (tmp_path / "m.onnx").exists()
 
 
 def test_the_tutorial_goes_from_labels_with_no_split_to_a_model(landprior, tmp_path, monkeypatch):

@@ -80,8 +80,7 @@ class LandmarkJob:
         )[None]
         with torch.no_grad():
             theirs = network(torch.from_numpy(view).permute(0, 3, 1, 2).float())
-        # Only the best score is compared: candidates that nearly tie may come in either order.
-        assert_same(model.run(["logit"], images=view)[0].max(-1), theirs[0].amax(-1))
+        _check_against_torch(model.run(["logit", "xy"], images=view), theirs)
 
         card = calibrated_card(model, unseen, recipe.false_alarm_cost)
         with staged(out) as draft:
@@ -101,3 +100,12 @@ class LandmarkJob:
         # Batch normalisation stays unfolded, so that the file can be trained further.
         body = exported(network, example, Guesses._fields, free, fold=False)
         return chain(g.graph({"images": (UINT8, 4)}, {}), body)
+
+
+def _check_against_torch(ours: Sequence[Array], torchs: Sequence[Tensor]) -> None:
+    """Each kind's best candidate against torch's nearest: those that tie come in either order."""
+    logits, xy = (output[0] for output in ours)
+    for kind, best in enumerate(logits.argmax(axis=1)):
+        nearest = (torchs[1][0, kind] - torch.from_numpy(xy[kind, best])).norm(dim=1).argmin()
+        assert_same(xy[kind, best], torchs[1][0, kind, nearest])
+        assert_same(logits[kind, best], torchs[0][0, kind].amax())
