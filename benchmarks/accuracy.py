@@ -18,7 +18,7 @@ from landprior_ros.arrays import Array, Image
 from landprior_ros.evaluation.frames import at_thresholds, with_detections
 from landprior_ros.evaluation.kitti import Frames, precision_and_orientation
 from landprior_ros.evaluation.protocol import ANY_VISIBILITY, MODERATE, Difficulty, Task
-from landprior_ros.evaluation.ranking import rank
+from landprior_ros.evaluation.ranking import Ranking, rank
 from landprior_ros.io.labels.formats import read_dataset
 from landprior_ros.perception import boxes
 from landprior_ros.perception.detections import Detections, Rows
@@ -53,6 +53,10 @@ def percent(flags: Array) -> str:
     return f"{100 * np.mean(flags):.1f}% of {len(flags)}"
 
 
+def recall(ranking: Ranking) -> str:
+    return percent(np.arange(ranking.positives) < ranking.hit.sum())
+
+
 def as_one(frames: Frames, names: Sequence[str]) -> Frames:
     def renamed(rows: Rows) -> Rows:
         return replace(rows, category=np.where(rows.named(*names), "one", rows.category))
@@ -61,7 +65,7 @@ def as_one(frames: Frames, names: Sequence[str]) -> Frames:
 
 
 def pairs(frames: Frames, names: Sequence[str], level: Difficulty) -> tuple[Labels, Detections]:
-    """Each label that counts, and the vehicle that overlaps it most, by over 0.5; or a blank row."""
+    """Each label that counts, and the vehicle that overlaps it most, above 0.5, or a blank."""
     truths = []
     matched = []
     for labels, found in frames:
@@ -103,10 +107,8 @@ def roads(samples: Sequence[Sample], ranked: Detector) -> None:
         own = found[found.named(*VEHICLES) & (boxes.heights(found.xyxy) > LARGE.min_height)]
         overlap = boxes.iou(own.xyxy, labels.xyxy[labels.named(*VEHICLES)])
         phantoms += (overlap.max(axis=1, initial=0) < 0.1).sum()
-    print(
-        f"  default: precision {percent(every.hit)}, recall {100 * every.hit.sum() / every.positives:.1f}%,"
-        f" above 100 pixels {100 * large.hit.sum() / large.positives:.1f}%; {phantoms} large on nothing"
-    )
+    print(f"  default: precision {percent(every.hit)}, recall {recall(every)}")
+    print(f"  above 100 pixels: recall {recall(large)}, and {phantoms} on nothing")
 
 
 def kitti(samples: Sequence[Sample], ranked: Detector) -> None:
@@ -115,9 +117,7 @@ def kitti(samples: Sequence[Sample], ranked: Detector) -> None:
     print(f"KITTI: Car AP {ap.r40:.2f}, AOS {aos.r40:.2f}")
     default = at_thresholds(frames, ranked.card)
     ranking = rank(default, Task.usual("car", 0.5), MODERATE)
-    print(
-        f"  default: precision {percent(ranking.hit)}, recall {100 * ranking.hit.sum() / ranking.positives:.1f}%"
-    )
+    print(f"  default: precision {percent(ranking.hit)}, recall {recall(ranking)}")
     for names in (["car"], ["van"], ["truck"], ["van", "truck"]):
         truth, found = pairs(default, names, MODERATE)
         named = np.char.lower(truth.category) == found.category

@@ -52,7 +52,7 @@ def plot(results: Sequence[TableCell], measure: str) -> Figure:
     rows = -(-len(pivoted) // PLOTS_IN_A_ROW)
     columns = min(len(pivoted), PLOTS_IN_A_ROW)
     figure = Figure(figsize=(2 + 5.5 * columns, 3.6 * rows), layout="constrained")
-    thresholds = {}
+    bars = {}
     for index, (title, table) in enumerate(pivoted.items(), start=1):
         axes = figure.add_subplot(rows, columns, index)
         settings = _settings(table)
@@ -61,12 +61,12 @@ def plot(results: Sequence[TableCell], measure: str) -> Figure:
             x = np.array([settings.index(s) for s in row]) + (place + 0.5) * width - 0.425
             values = np.array([_values(draws, measure) for draws in row.values()])
             colour = colormaps["Paired"](methods.index(method) % 12)
-            thresholds[method] = axes.threshold(
+            bars[method] = axes.bar(
                 x, values.mean(axis=1), width, yerr=values.std(axis=1), color=colour, ecolor="grey"
             )
         axes.set(title=title, ylabel=measure, ylim=(0, 100))
         axes.set_xticks(range(len(settings)), [setting.replace(" ", "\n") for setting in settings])
-    figure.legend(list(thresholds.values()), list(thresholds), loc="outside right upper")
+    figure.legend(list(bars.values()), list(bars), loc="outside right upper")
     return figure
 
 

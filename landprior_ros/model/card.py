@@ -110,6 +110,7 @@ class Suppression(BaseModel):
 
     overlap: Share = 0.5  # above which the weaker of two boxes of one bank goes
     cross_class_overlap: Share = 0.5  # likewise for two categories
+    taught_score: Share = 0.5  # from which a taught category beats a trained one of any score
     voter_score: Share = 0.5  # a candidate is averaged in if it has this share of the best score,
     voter_margin: Share = 0.1  # and this much more overlap than would suppress it
 

@@ -129,9 +129,7 @@ def objects_among(
         categories = [card.categories[card.names.index(name)] for name in found.category]
         contending = found.score >= [category.threshold for category in categories]
         taught = np.array([category.prior is not None for category in categories])
-        found = found[
-            ~cross_class_nms(found, contending, taught, card.suppression.cross_class_overlap)
-        ]
+        found = found[~cross_class_nms(found, contending, taught, card.suppression)]
     return _without_guesses(found[np.argsort(-found.score, kind="stable")], card)
 
 

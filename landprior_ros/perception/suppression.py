@@ -51,14 +51,17 @@ def suppress(
     return voted, votes
 
 
-def cross_class_nms(found: Detections, contending: Array, taught: Array, overlap: float) -> Array:
+def cross_class_nms(
+    found: Detections, contending: Array, taught: Array, settings: Suppression
+) -> Array:
     """Which rows lose their object to a contending row of another category.
 
     A taught category has seen the trained ones as negatives, but they have never seen it. So
-    where it is more likely than not, it wins whatever they score.
+    where it is likely enough, it wins whatever they score.
     """
     rows = np.flatnonzero(contending)
-    claim = found.score + (taught & (found.score >= 0.5))
+    claim = found.score + (taught & (found.score >= settings.taught_score))
+    overlap = settings.cross_class_overlap
     winners = rows[nms(found.xyxy[rows], claim[rows], overlap)]
     others = found.category[:, None] != found.category[winners]
     lost = (others & (boxes.iou(found.xyxy, found.xyxy[winners]) > overlap)).any(axis=1)

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -49,3 +50,31 @@ def as_matrix(operator, mask):
 @pytest.fixture(scope="session")
 def shipped():
     return read_model("cars")
+
+
+def with_taxis(sample):
+    """Every second car gets a yellow band and the name `taxi`, which copying `cars` cannot tell."""
+    image = sample.image().copy()
+    labels = sample.labels
+    taxi = np.arange(len(labels)) % 2 == 0
+    for left, top, right, bottom in labels.xyxy[taxi & (labels.occlusion < 2)].astype(int):
+        rows = slice(top + (bottom - top) * 2 // 5, top + (bottom - top) * 3 // 5)
+        image[rows, left + (right - left) // 4 : right - (right - left) // 4] = 0, 255, 255
+    names = np.where(labels.occlusion < 2, np.where(taxi, "taxi", "car"), "DontCare")
+    return replace(sample, source=image, labels=replace(labels, category=names))
+
+
+def with_sign(sample, rng):
+    """The left third of a street, with a round sign of some size above the cars."""
+    image = sample.image()[:, :416].copy()
+    radius = int(rng.integers(16, 36))
+    x, y = rng.integers((50, 45), (370, 110)).tolist()
+    cv2.circle(image, (x, y), radius, (30, 30, 220), cv2.FILLED)
+    cv2.rectangle(
+        image,
+        (x - radius * 2 // 3, y - radius // 4),
+        (x + radius * 2 // 3, y + radius // 4),
+        (255,) * 3,
+        -1,
+    )
+    return image, [x - radius, y - radius, 2 * radius, 2 * radius]

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+import pytest
 
 from landprior_ros.experiments import few_shot
 from landprior_ros.experiments.catalogue import EXPERIMENTS
@@ -11,19 +12,30 @@ from landprior_ros.experiments.naming import naming
 from landprior_ros.experiments.report import TableCell, tables
 from landprior_ros.experiments.runner import Setup, run
 from landprior_ros.experiments.teaching import teaching
+from landprior_ros.experiments.testbed import SOURCE
+from landprior_ros.samples import Labels
+from tests.fewshot.conftest import with_sign, with_taxis
 from tests.support import write_kitti_object
 
 
-def test_an_experiment_runs_and_a_second_time_only_reports(kitti_object, tmp_path):
-    experiment = replace(EXPERIMENTS["k-shot"], arguments=[("cnn", "car")])
-    setup = Setup(kitti_object, "cars", 1, tmp_path)
+@pytest.fixture(scope="module")
+def taxis(streets, tmp_path_factory):
+    samples = [with_taxis(sample) for sample in streets]
+    return write_kitti_object(
+        tmp_path_factory.mktemp("taxis"), train=samples[:10], val=samples[10:]
+    )
+
+
+def test_an_experiment_runs_and_a_second_time_only_reports(taxis, tmp_path):
+    experiment = replace(EXPERIMENTS["k-shot"], arguments=[("cnn", "taxi")])
+    setup = Setup(taxis, "cars", 1, tmp_path)
     text = run("k-shot", experiment, setup, workers=1)
     rows = {
         line.split(" | ")[0][2:]: line.split(" | ")[1:] for line in text.splitlines() if "±" in line
     }
     assert set(few_shot.SYMMETRIC) < set(rows)
-    one_shot_ap = {method: float(rows[method][0].split("±")[0]) for method in ("none", "auto")}
-    assert one_shot_ap["auto"] > max(80, one_shot_ap["none"])
+    ap = {method: [float(cell.split("±")[0]) for cell in row] for method, row in rows.items()}
+    assert ap["auto"][-1] > ap[SOURCE][-1] + 10
     assert (tmp_path / "k-shot.png").stat().st_size > 1000
     assert run("k-shot", replace(experiment, job=print), setup, workers=1) == text
 
@@ -41,10 +53,18 @@ def measures(results, method, setting):
     return next(r.measures for r in results if (r.method, r.setting) == (method, setting))
 
 
-def test_teaching_scores_the_command_itself(kitti_object, tmp_path):
-    results = list(teaching(Setup(kitti_object, "cars", 1, tmp_path), "car"))
-    eight, two = (measures(results, "auto", f"car from {n} views")["AOS"] for n in (8, 2))
-    assert two > 0.8 * eight > 0
+def test_teaching_scores_the_command_itself(streets, tmp_path):
+    def signed(sample):
+        image, (x, y, side, _) = with_sign(sample, rng)
+        sign = Labels(["sign"], [x, y, x + side, y + side])
+        return replace(sample, source=image, labels=sign)
+
+    rng = np.random.default_rng(0)
+    samples = [signed(sample) for sample in streets]
+    data = write_kitti_object(tmp_path / "set", train=samples[:8], val=samples[8:])
+    results = list(teaching(Setup(data, "cars", 1, tmp_path), "sign"))
+    assert measures(results, "auto", "true signs")["sign"] >= 75
+    assert measures(results, "auto", "sign from 8 views")["AP"] > 10  # 8 objects allow 17.5
 
 
 def test_a_bank_of_types_finds_the_vehicles(streets, tmp_path):

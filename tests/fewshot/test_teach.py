@@ -10,30 +10,19 @@ import numpy as np
 import pytest
 
 import landprior_ros
+from landprior_ros.evaluation.frames import with_detections
+from landprior_ros.evaluation.protocol import MODERATE, Task
+from landprior_ros.evaluation.ranking import rank
 from landprior_ros.fewshot import model as model_module
 from landprior_ros.fewshot.model import read_model
 from landprior_ros.model.card import VIEWS
 from landprior_ros.perception import boxes
-from tests.support import degrees_apart, pair_with_easy, tutorial_commands, write_kitti_object
+from landprior_ros.perception.viewpoint import view_of
+from tests.fewshot.conftest import with_sign, with_taxis
+from tests.support import tutorial_commands, write_kitti_object
 
 QUICK = ("--backgrounds", 8)
 SIGN_METRES = 0.8
-
-
-def with_sign(sample, rng):
-    """The left third of a street, with a round sign of some size above the cars."""
-    image = sample.image()[:, :416].copy()
-    radius = int(rng.integers(16, 36))
-    x, y = rng.integers((50, 45), (370, 110)).tolist()
-    cv2.circle(image, (x, y), radius, (30, 30, 220), cv2.FILLED)
-    cv2.rectangle(
-        image,
-        (x - radius * 2 // 3, y - radius // 4),
-        (x + radius * 2 // 3, y + radius // 4),
-        (255,) * 3,
-        -1,
-    )
-    return image, [x - radius, y - radius, 2 * radius, 2 * radius]
 
 
 @pytest.fixture(scope="module")
@@ -107,24 +96,43 @@ def test_a_given_size_places_it_in_3d_on_any_features(landprior, signs, streets,
         assert found.centre_xyz[0, 2] == pytest.approx(720 * SIGN_METRES / side, rel=0.35)
 
 
-def test_the_prior_fills_in_views_that_were_never_shown(landprior, streets, street, tmp_path):
+def test_the_prior_fills_in_views_that_were_never_shown(landprior, streets, tmp_path):
+    def shown(labels):
+        return np.isin(view_of(labels.alpha), [VIEWS.index("front"), VIEWS.index("left")])
+
     def two_views(sample):
         labels = sample.labels
-        shown = np.isin(
-            np.round(labels.alpha / (np.pi / 4)) % 8, [VIEWS.index("front"), VIEWS.index("left")]
+        hidden = labels.named("taxi") & ~shown(labels)
+        return replace(
+            sample, labels=replace(labels, category=np.where(hidden, "DontCare", labels.category))
         )
-        return replace(sample, labels=replace(labels, category=np.where(shown, "CAR", "DontCare")))
 
-    data = write_kitti_object(tmp_path / "set", train=[two_views(sample) for sample in streets])
-    printed = landprior(
-        "teach", data, "--category", "Car", "--shots", 1, *QUICK, "--out", tmp_path / "m.onnx"
-    )
-    assert "examples: front 1, left 1" in printed
+    samples = [with_taxis(sample) for sample in streets]
+    data = write_kitti_object(tmp_path / "set", train=[two_views(s) for s in samples[:11]])
+    rankings = {}
+    for prior in ("none", "auto"):
+        words = (
+            "--category",
+            "Taxi",
+            "--prior",
+            prior,
+            *QUICK,
+            "--out",
+            tmp_path / f"{prior}.onnx",
+        )
+        printed = landprior("teach", data, *words)
+        detector = landprior_ros.load(
+            tmp_path / f"{prior}.onnx", threshold=0.01, categories=["taxi"]
+        )
+        frames = with_detections(samples[11:], detector)
+        rankings[prior] = rank(frames, Task("taxi", 0.5), MODERATE)
     assert "filled in by the prior: right, front-right, front-left, rear-left, rear" in printed
-    detector = landprior_ros.load(tmp_path / "m.onnx")
-    assert detector.card.names.count("car") == 1
-    truth, found = pair_with_easy(street[0].labels, detector(street[0].image()))
-    assert degrees_apart(found.alpha, truth.alpha).max() < 25
+    copied = [
+        (labels, replace(found, category=["taxi"] * len(found)))
+        for labels, found in with_detections(samples[11:], landprior_ros.load("cars"))
+    ]
+    assert rankings["auto"].ap > rank(copied, Task("taxi", 0.5), MODERATE).ap + 5
+    assert rankings["auto"].vp > rankings["none"].vp + 15
 
 
 def test_a_prior_is_saved_reused_drawn_and_refused_by_other_features(
@@ -160,7 +168,7 @@ def test_a_seed_fixes_the_model_and_no_torch_is_needed(signs, tmp_path):
 @pytest.mark.parametrize(
     ("edit", "options", "cause"),
     [
-        (lambda file: file["annotations"].clear(), (), "no examples of 'no entry'"),
+        (lambda file: file["annotations"].clear(), (), "found no labels"),
         (lambda file: file["categories"][0].update(name="stop"), (), "the labels have stop"),
         (
             lambda file: file["annotations"][3].update(bbox=[900, 9, 50, 50]),
@@ -188,11 +196,12 @@ def test_an_interrupted_save_leaves_the_old_file(shipped, tmp_path, monkeypatch)
             file.write(data[: len(data) // 2])
         raise KeyboardInterrupt
 
-    (tmp_path / "m.onnx").write_text("the old model")
+    shipped.save(tmp_path / "m.onnx")
+    old = (tmp_path / "m.onnx").read_bytes()
     monkeypatch.setattr(model_module.Path, "write_bytes", write_half)
     with pytest.raises(KeyboardInterrupt):
         shipped.save(tmp_path / "m.onnx")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["the old model"]
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [old]
 
 
 def test_the_tutorial_goes_from_a_bag_to_a_new_category(

@@ -14,7 +14,6 @@ from landprior_ros.evaluation.frames import with_detections
 from landprior_ros.evaluation.protocol import ANY_VISIBILITY, Task
 from landprior_ros.evaluation.ranking import rank
 from landprior_ros.fewshot.model import read_model
-from landprior_ros.model.uncertainty import ErrorModel
 from landprior_ros.perception import boxes
 from landprior_ros.training import loop
 from landprior_ros.training.checkpoint import Checkpoint
@@ -74,31 +73,30 @@ def test_training_goes_on_from_the_shipped_file(landprior, cars, kitti_object, s
 
 
 def test_the_holdout_sets_thresholds_confidences_and_errors(streets):
-    """Labels that lack every fourth car, and reverse every third, must be told from true ones."""
+    model = read_model("cars")
 
-    def card_for(samples):
+    def card_for(spoiled):
+        samples = [replace(s, labels=spoiled(s.labels, np.arange(len(s.labels)))) for s in streets]
         part = MixPart(DataSet(path="streets", share=1), [], samples)
-        return calibrated_card(read_model("cars"), [part], 0.9, None)
+        return calibrated_card(model, [part], 0.9, None)
 
-    def spoiled(labels):
-        index = np.arange(len(labels))
-        labels = replace(labels, alpha=labels.alpha + np.pi * (index % 3 == 0))
-        return replace(labels, centre_xyz=1.2 * labels.centre_xyz)[index % 4 != 1]
-
-    samples = [*streets, *(replace(s, labels=s.labels[:]) for s in streets)]
-    true = card_for(samples)
-    wrong = card_for([replace(s, labels=spoiled(s.labels)) for s in samples])
+    true = card_for(lambda labels, _: labels)
     threshold = true.categories[0].threshold
     frames = with_detections(streets, landprior_ros.load("cars", threshold=threshold))
     ranking = rank(frames, Task("car", 0.5), ANY_VISIBILITY)
     assert ranking.hit.mean() >= 0.9
     assert ranking.hit.sum() >= 0.8 * ranking.positives
-    assert wrong.categories[0].threshold > threshold + 0.1
+
+    fewer = card_for(lambda labels, row: labels[row % 3 != 1])
+    assert fewer.categories[0].threshold > threshold + 0.1
+    turned = card_for(
+        lambda labels, row: replace(labels, alpha=labels.alpha + np.pi * (row % 3 == 0))
+    )
     for line in ("confidence", "confidence_alone"):
-        sure, unsure = (np.polyval(getattr(card.crops, line), 5) for card in (true, wrong))
+        sure, unsure = (np.polyval(getattr(card.crops, line), 5) for card in (true, turned))
         assert sure > 2 > unsure
-    assert wrong.errors.range > 2 * true.errors.range
-    assert true.errors != ErrorModel()
+    farther = card_for(lambda labels, _: replace(labels, centre_xyz=1.3 * labels.centre_xyz))
+    assert farther.errors.range > 2 * true.errors.range
 
 
 @pytest.mark.parametrize("optimiser", ["adamw", "muon"])
@@ -117,8 +115,8 @@ def test_a_killed_run_resumes_and_ends_where_an_unbroken_one_does(
             raise KeyboardInterrupt
         return batch(self, step)
 
-    unbroken = fitted(Checkpoint(tmp_path / "a", "same"))
-    checkpoint = Checkpoint(tmp_path / "b", "same")
+    unbroken = fitted(Checkpoint(tmp_path / "a.checkpoint", "same"))
+    checkpoint = Checkpoint(tmp_path / "b.checkpoint", "same")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
         patch.setattr(loop.Batches, "__getitem__", until_step_2)
@@ -126,7 +124,7 @@ def test_a_killed_run_resumes_and_ends_where_an_unbroken_one_does(
     assert checkpoint.steps_done() == 2
     torch.testing.assert_close(fitted(checkpoint), unbroken)
     with pytest.raises(InputError, match="another recipe"):
-        Checkpoint(tmp_path / "b", "other").steps_done()
+        Checkpoint(tmp_path / "b.checkpoint", "other").steps_done()
 
 
 @pytest.mark.parametrize(

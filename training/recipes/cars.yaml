@@ -18,6 +18,7 @@ rendered_share: 0.02
 
 steps: 23000
 batch: 4
+crop_steps: 0.7
 optimiser: muon
 learning_rate: 0.0015
 trunk_rate: 0.25

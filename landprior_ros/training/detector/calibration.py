@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 MIN_SCORE = 0.1
 MIN_HITS = 10  # fewer say too little about a threshold
 MIN_FOR_PRECISION = 50  # likewise
-MIN_HEADINGS = 100
+MIN_HEADINGS = 5  # right ones, and reversed ones
 OVERLAP = 0.5
 
 
@@ -107,4 +107,6 @@ def _heading_line(frames: Frames, card: DetectorCard) -> tuple[float, float] | N
             found.heading_confidence[row], truth.alpha[label] - found.alpha[row], strict=True
         )
     confidence, turn = np.reshape([row for row in rows if np.isfinite(row).all()], (-1, 2)).T
-    return platt(logit(confidence), np.cos(turn) > 0) if len(turn) >= MIN_HEADINGS else None
+    correct = np.cos(turn) > 0
+    enough = min(correct.sum(), (~correct).sum()) >= MIN_HEADINGS
+    return platt(logit(confidence), correct) if enough else None

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from landprior_ros.arrays import Array
 from landprior_ros.model.card import VIEWS, CropStage
@@ -13,7 +14,8 @@ from landprior_ros.perception import boxes, crop_stage, heads
 from landprior_ros.perception.image_plane import moved
 from landprior_ros.samples import DONT_CARE
 from landprior_ros.training import distributed
-from landprior_ros.training.detector.losses import box_loss, pose_losses, quality_focal
+from landprior_ros.training.detector.losses import box_loss, pose_losses
+from landprior_ros.training.detector.mix import BACKGROUND, Targets
 from landprior_ros.training.detector.mosaic import Augmenter
 from landprior_ros.training.detector.occluders import pasted
 from landprior_ros.training.detector.trunk import trunk
@@ -26,11 +28,13 @@ HEIGHTS = (18, 120)  # pixels, of an object before it is cropped
 CONTEXT = 1.9  # a window's size, in its object's
 JITTER = (0.025, 0.07, 0.25)  # deviations of a box's sides, in box sizes: close, fair and poor
 JITTER_SHARES = (0.45, 0.45, 0.1)
+PART_SHARE = 0.04
+ANYWHERE_SHARE = 0.04
 OCCLUDED_SHARE = 0.3
 TRUNCATED_SHARE = 0.15
 MATCHING = 0.45  # IoU
 MAX_CENTRE_OFFSET = 3.0  # box sizes
-WEIGHTS = {"score": 2.0, "name": 0.6, "box": 4.0, "view": 1.0, "turn": 0.7, "metres": 2.0}
+WEIGHTS = {"score": 1.0, "name": 0.6, "box": 4.0, "view": 1.0, "turn": 0.7, "metres": 2.0}
 
 
 class CropNetwork(nn.Module):
@@ -58,7 +62,7 @@ class CropNetwork(nn.Module):
         """Crop × category: logits of the name, of the views and of the score, and the heads."""
         maps = [own.flatten(1).float() for own in self.layers(crops)]
         features = self.hidden(torch.cat([*maps, aspect], dim=1)).relu()
-        features = nn.functional.pad(features, (0, 1), value=1)
+        features = functional.pad(features, (0, 1), value=1)
         shared = torch.einsum("nf,kof->nko", features, self.shared)[:, self.bank]
         views, score, outputs = shared.split([len(VIEWS), 1, heads.OUTPUTS], dim=-1)
         return features @ self.names[:, 0].T, views, score[..., 0], outputs + self.head_biases
@@ -107,7 +111,8 @@ class CropJob:
         )
         each["box"] = box * batch.exact[rows]
         each["name"] = -names[rows].log_softmax(1).masked_fill(~possible, -torch.inf).logsumexp(1)
-        each["score"] = quality_focal(scores, wanted) * batch.counted * per_bank
+        entropy = functional.binary_cross_entropy_with_logits(scores, wanted, reduction="none")
+        each["score"] = entropy * batch.counted * per_bank
         count = distributed.mean(rows.sum().float()).clamp_min(1 / distributed.size())
         return {name: weight * each[name].sum() / count for name, weight in WEIGHTS.items()}
 
@@ -116,9 +121,7 @@ class CropJob:
         window = self._window(source, rng)
         size = np.array(window.image.shape[1::-1])
         box = window.labels.xyxy[0] if len(window.labels) else np.r_[0, 0, size]
-        deviation = rng.choice(JITTER, p=JITTER_SHARES) * np.tile(boxes.sizes(box), 2)
-        box = np.sort(boxes.clipped(box + rng.normal(0, deviation), *size).reshape(2, 2), axis=0)
-        box = box.reshape(1, 4)
+        box = boxes.clipped(_proposal(box, rng), *size)
         inputs = crop_stage.inputs_for(self._augmenter.relit(window, rng), box, self._settings)
 
         labels = window.labels
@@ -154,6 +157,8 @@ class CropJob:
         else:
             whole, row = source.any_object(rng)
             labels = whole.labels[np.r_[row, np.delete(np.arange(len(whole.labels)), row)]]
+            if rng.random() < ANYWHERE_SHARE:
+                labels = Targets.concatenate([_anywhere(whole, rng), labels])
             extent = np.maximum(boxes.sizes(labels.xyxy[0]), 2)
             height = np.clip(extent[1], *HEIGHTS)
             height = height if rng.random() < 0.6 else log_uniform(HEIGHTS[0], height, rng)
@@ -176,6 +181,24 @@ class CropJob:
         backdrop = self._augmenter.backdrop(CONTEXT * extent + 8, rng)
         corner = (backdrop.image.shape[1::-1] - extent) // 2
         return pasted(Window(backdrop.image, backdrop.labels[:0]), thing, opacity, corner, rng)
+
+
+def _anywhere(window: Window, rng: np.random.Generator) -> Targets:
+    limit = np.array(window.image.shape[1::-1])
+    size = np.minimum(log_uniform(24, 400, rng) * rng.uniform(0.6, 1.6, 2), limit)
+    corner = rng.uniform(0, limit - size)
+    return Targets(np.array([BACKGROUND]), np.r_[corner, corner + size])
+
+
+def _proposal(box: Array, rng: np.random.Generator) -> Array:
+    """1×4: the box as a detector might give it, or a part of it, which is no object."""
+    sizes = boxes.sizes(box)
+    if rng.random() < PART_SHARE:
+        part = sizes * rng.uniform(0.25, 0.65, 2)
+        corner = box[:2] + rng.uniform(0, sizes - part)
+        return np.r_[corner, corner + part][None]
+    corners = rng.normal(box.reshape(2, 2), rng.choice(JITTER, p=JITTER_SHARES) * sizes)
+    return np.sort(corners, axis=0).reshape(1, 4)
 
 
 def _cut_off(window: Window, rng: np.random.Generator) -> Window:

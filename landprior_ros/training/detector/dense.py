@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from landprior_ros.arrays import Array
 from landprior_ros.fewshot.features.pyramid import CELLS_ACROSS, STRIDES, octaves_from
@@ -14,7 +15,7 @@ from landprior_ros.model.card import ANY_OBJECT, VIEWS
 from landprior_ros.perception import boxes, heads
 from landprior_ros.training import distributed
 from landprior_ros.training.detector.layers import Layers
-from landprior_ros.training.detector.losses import box_loss, pose_losses, quality_focal
+from landprior_ros.training.detector.losses import box_loss, pose_losses
 from landprior_ros.training.detector.mosaic import Augmenter, Mosaic
 from landprior_ros.training.detector.trunk import trunk
 from landprior_ros.training.recipe import DetectorRecipe
@@ -111,7 +112,7 @@ class DenseJob:
             share = quality + 0.3 * batch.closeness
             share = share / share.sum(1, keepdim=True) * weight[group] / objects
 
-        score = quality_focal(logits, wanted) * batch.counted * weight[:, None]
+        score = _quality_focal(logits, wanted) * batch.counted * weight[:, None]
         each = pose_losses(views, outputs, batch.targets, batch.heading_error[:, None])
         terms = {name: (share * loss).sum() for name, loss in {"box": box, **each}.items()}
         terms["score"] = score.sum() / objects / 2
@@ -166,6 +167,12 @@ class DenseJob:
             targets.reshape(-1, CANDIDATES, heads.OUTPUTS).astype(np.float32),
             objects.heading_error.astype(np.float32),
         )
+
+
+def _quality_focal(logits: Tensor, wanted: Tensor) -> Tensor:
+    """Scores estimate a box's overlap, so they neither saturate nor tie (Li et al. 2020)."""
+    entropy = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none")
+    return entropy * (logits.sigmoid() - wanted).square()
 
 
 @cache

@@ -1,17 +1,10 @@
-"""The losses that both stages share: for a box, a heading, metres and a score."""
+"""The losses that both stages share: for a box, a heading and metres."""
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from landprior_ros.perception import heads
 from landprior_ros.perception.viewpoint import VIEW_WIDTH
-
-
-def quality_focal(logits: Tensor, wanted: Tensor) -> Tensor:
-    """Scores estimate a box's overlap, so they neither saturate nor tie (Li et al. 2020)."""
-    entropy = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none")
-    return entropy * (logits.sigmoid() - wanted).square()
 
 
 def box_loss(outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
