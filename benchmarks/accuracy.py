@@ -70,9 +70,9 @@ def pairs(frames: Frames, names: Sequence[str], level: Difficulty) -> tuple[Labe
     matched = []
     for labels, found in frames:
         truths.append(truth := labels[labels.named(*names) & level.admits(labels)])
-        found = Detections.concatenate([Detections([""]), found[found.named(*VEHICLES)]])
-        overlap = np.nan_to_num(boxes.iou(truth.xyxy, found.xyxy), nan=0.5)
-        matched.append(found[overlap.argmax(axis=1)])
+        own = Detections.concatenate([Detections([""]), found[found.named(*VEHICLES)]])
+        overlap = np.nan_to_num(boxes.iou(truth.xyxy, own.xyxy), nan=0.5)
+        matched.append(own[overlap.argmax(axis=1)])
     return Labels.concatenate(truths), Detections.concatenate(matched)
 
 
@@ -117,7 +117,7 @@ def kitti(samples: Sequence[Sample], ranked: Detector) -> None:
     print(f"KITTI: Car AP {ap.r40:.2f}, AOS {aos.r40:.2f}")
     default = at_thresholds(frames, ranked.card)
     ranking = rank(default, Task.usual("car", 0.5), MODERATE)
-    print(f"  default: precision {percent(ranking.hit)}, recall {recall(ranking)}")
+    print(f"  precision {percent(ranking.hit)}, recall {recall(ranking)}")
     for names in (["car"], ["van"], ["truck"], ["van", "truck"]):
         truth, found = pairs(default, names, MODERATE)
         named = np.char.lower(truth.category) == found.category

@@ -16,7 +16,6 @@ from landprior_ros.perception.images import check_image, shrunk
 from landprior_ros.perception.landmarks import Landmarks
 from landprior_ros.perception.options import Categories, Threshold, checked_pixels, thresholds_for
 
-MAX_BOXES = 1000
 BATCH = 32  # crops in one run, which bounds the memory
 SAME_POINT = 6.0  # pixels of a view
 BODY = 0.8  # the share of a box's width and height that its object surely hides
@@ -61,7 +60,9 @@ class Locator:
                 else f"{self.model.origin} looks at whole images: give no boxes"
             )
         found = (
-            self._in_image(image) if boxes is None else self._in_boxes(image, _checked(boxes), only)
+            self._in_image(image)
+            if boxes is None
+            else self._in_boxes(image, rectangles.checked(boxes), only)
         )
         found = found[rectangles.contain(np.array([[0, 0, *image.shape[1::-1]]]), found.xy)[0]]
         return found[np.argsort(-found.score, kind="stable")]
@@ -117,18 +118,6 @@ class Locator:
             covariance=guesses.covariance[rows] * spread[kind, None, None],
             chain=chain,
         )
-
-
-def _checked(boxes: ArrayLike) -> Array:
-    try:
-        xyxy = np.atleast_2d(np.asarray(boxes, float)) if np.size(boxes) else np.zeros((0, 4))
-    except (TypeError, ValueError) as error:
-        raise InputError("boxes must be an N×4 array of numbers, such as `cars.xyxy`") from error
-    if xyxy.shape[1:] != (4,) or not np.isfinite(xyxy).all() or (xyxy[:, 2:] < xyxy[:, :2]).any():
-        raise InputError("boxes must be N×4 finite numbers: left, top, right, bottom")
-    if len(xyxy) > MAX_BOXES:
-        raise InputError(f"{len(xyxy)} boxes are more than the limit of {MAX_BOXES}")
-    return xyxy
 
 
 def _hidden(found: Landmarks, xyxy: Array) -> Array:
