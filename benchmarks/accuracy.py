@@ -122,7 +122,7 @@ def kitti(samples: Sequence[Sample], ranked: Detector) -> None:
         truth, found = pairs(default, names, MODERATE)
         named = np.char.lower(truth.category) == found.category
         print(
-            f"  {' and '.join(names)}: {percent(found.category != '')} found, {percent(named)} by name"
+            f"  {'+'.join(names)}: {percent(found.category != '')} found, {percent(named)} by name"
         )
 
     truth, found = pairs(default, ["car"], MODERATE)
