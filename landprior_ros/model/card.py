@@ -133,6 +133,7 @@ class CropStage(BaseModel):
     # The slope and shift that calibrate the logit of a heading's confidence; and on a given box.
     confidence: tuple[float, float] = (1, 0)
     confidence_alone: tuple[float, float] = (1, 0)
+    name_shifts: dict[str, float] = {}  # added to their logits, as training draws rare names more
     unknown_below: Share = 0.1  # a given box that scores less gets no name
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from landprior_ros.arrays import Array, Image
-from landprior_ros.model.card import VIEWS, CropStage
+from landprior_ros.model.card import CropStage
 from landprior_ros.model.session import OpenModel
 from landprior_ros.perception import boxes, heads, warps
 from landprior_ros.perception.detections import Detections
@@ -25,6 +25,10 @@ class CropOutputs(NamedTuple):
     logits: Array  # … × view: of each name in each view
     score: Array  # the overlap that the better box will have with an object of that bank
     heads: Array  # … × head output
+
+    @property
+    def name_logits(self) -> Array:
+        return np.logaddexp.reduce(self.logits, axis=2)
 
 
 OUTPUTS = [f"{STAGE}.{name}" for name in CropOutputs._fields]
@@ -94,8 +98,8 @@ def _decoded(
     view_weight: float,
     view_prior: Array | float,
 ) -> Detections:
-    odds = _softmax(outputs.logits.reshape(len(xyxy), -1)).reshape(len(xyxy), -1, len(VIEWS))
-    name = np.where(allowed, odds.sum(axis=2), -1).argmax(axis=1)
+    shifts = [settings.name_shifts.get(name, 0) for name in settings.categories]
+    name = np.where(allowed, outputs.name_logits + shifts, -np.inf).argmax(axis=1)
     logits, score, own = (output[np.arange(len(xyxy)), name] for output in outputs)
 
     views = _softmax(view_weight * logits + view_prior)

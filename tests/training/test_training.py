@@ -95,6 +95,8 @@ def test_the_holdout_sets_thresholds_confidences_and_errors(streets):
     for line in ("confidence", "confidence_alone"):
         sure, unsure = (np.polyval(getattr(card.crops, line), 5) for card in (true, turned))
         assert sure > 2 > unsure
+    vans = card_for(lambda labels, _: replace(labels, category=["van"] * len(labels)))
+    assert vans.crops.name_shifts["van"] > true.crops.name_shifts["van"] + 2
     farther = card_for(lambda labels, _: replace(labels, centre_xyz=1.3 * labels.centre_xyz))
     assert farther.errors.range > 2 * true.errors.range
 

@@ -1,12 +1,14 @@
 """What a new detector's card takes from the held-out scenes: thresholds, confidences and errors."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import logit
 
+from landprior_ros.arrays import Array
 from landprior_ros.evaluation.calibration import best_threshold, platt, threshold_at
 from landprior_ros.evaluation.frames import at_thresholds, with_detections
 from landprior_ros.evaluation.kitti import Frames
@@ -14,11 +16,13 @@ from landprior_ros.evaluation.protocol import ANY_VISIBILITY, Task
 from landprior_ros.evaluation.ranking import rank
 from landprior_ros.evaluation.uncertainty import fit_error_model
 from landprior_ros.fewshot.model import Model
-from landprior_ros.model.card import Category, DetectorCard
-from landprior_ros.model.session import open_bytes
+from landprior_ros.model.card import Category, CropStage, DetectorCard
+from landprior_ros.model.session import OpenModel, open_bytes
 from landprior_ros.perception import boxes
+from landprior_ros.perception.crop_stage import run_crops
 from landprior_ros.perception.detections import Rows
 from landprior_ros.perception.detector import Detector
+from landprior_ros.samples import Sample
 from landprior_ros.training.detector.mix import OR, MixPart
 
 log = logging.getLogger(__name__)
@@ -37,8 +41,13 @@ def calibrated_card(
     card = model.card
     crops = card.crops
     assert crops
+    holdout = [sample for own in sets for sample in own.holdout]
     opened = open_bytes(model.to_bytes(), "the new model")
-    detector = Detector(opened, MIN_SCORE, "all")
+    inherited_shifts = parent.crops.name_shifts if parent and parent.crops else {}
+    shifts = _name_shifts(opened, crops, holdout, inherited_shifts)
+    crops = crops.model_copy(update={"name_shifts": shifts})
+    card = card.model_copy(update={"crops": crops})
+    detector = Detector(replace(opened, card=card), MIN_SCORE, "all")
     by_set = [with_detections(own.holdout, detector) for own in sets if own.holdout]
     inherited = {c.name: c.threshold for c in parent.categories} if parent else {}
     categories = []
@@ -49,7 +58,6 @@ def calibrated_card(
         )
 
     card = card.model_copy(update={"categories": tuple(categories)})
-    holdout = [sample for own in sets for sample in own.holdout]
     frames = at_thresholds([frame for own in by_set for frame in own], card)
     given = [(s.labels, detector(s.image(), boxes=s.labels.xyxy)) for s in holdout]
     fallback = parent.crops if parent and parent.crops else crops
@@ -68,6 +76,33 @@ def calibrated_card(
             "errors": parent.errors if parent and not placed else fit_error_model(placed),
         }
     )
+
+
+def _name_shifts(
+    model: OpenModel, crops: CropStage, holdout: Sequence[Sample], start: Mapping[str, float]
+) -> dict[str, float]:
+    """Those under which the labels' names are most likely, within each one's bank."""
+    names = np.array(crops.categories)
+    logits = [np.zeros((0, len(names)))]
+    possible = []
+    for sample in holdout:
+        labels = sample.labels[ANY_VISIBILITY.admits(sample.labels)]
+        own = [np.isin(names, name.split(OR)) for name in labels.category]
+        if rows := [row for row, choice in enumerate(own) if choice.any()]:
+            logits.append(run_crops(model, sample.image(), labels.xyxy[rows], crops).name_logits)
+            possible += [own[row] for row in rows]
+    scores = np.concatenate(logits)
+    true = np.reshape(possible, scores.shape)
+    banks = np.array(crops.banks)
+    in_bank = true @ (banks[:, None] == banks)
+    prior = np.array([start.get(name, 0.0) for name in crops.categories])
+
+    def cost(shifts: Array) -> float:
+        odds = np.exp(scores + shifts - scores.max(axis=1, keepdims=True)) + 1e-30
+        likelihood = (odds * true).sum(axis=1) / (odds * in_bank).sum(axis=1)
+        return float(-np.log(likelihood).sum() + np.square(shifts - prior).sum() / 2)
+
+    return dict(zip(crops.categories, minimize(cost, prior).x.round(2).tolist(), strict=True))
 
 
 def _by_bank(frames: Frames, card: DetectorCard) -> Frames:
