@@ -100,7 +100,7 @@ def roads(samples: Sequence[Sample], ranked: Detector) -> None:
         print(f"roads by {title}: AP {rank(as_one(own, VEHICLES), task, ANY_VISIBILITY).ap:.1f}")
     print(f"  people: AP {rank(as_one(frames, PEOPLE), task, ANY_VISIBILITY).ap:.1f}")
 
-    default = at_thresholds(frames, ranked.card)
+    default = at_thresholds(frames, ranked.card.thresholds)
     every, large = (rank(as_one(default, VEHICLES), task, d) for d in (ANY_VISIBILITY, LARGE))
     phantoms = 0
     for labels, found in default:
@@ -115,7 +115,7 @@ def kitti(samples: Sequence[Sample], ranked: Detector) -> None:
     frames = with_detections(samples, ranked)
     ap, aos = precision_and_orientation(frames, Task.usual("car"), MODERATE)
     print(f"KITTI: Car AP {ap.r40:.2f}, AOS {aos.r40:.2f}")
-    default = at_thresholds(frames, ranked.card)
+    default = at_thresholds(frames, ranked.card.thresholds)
     ranking = rank(default, Task.usual("car", 0.5), MODERATE)
     print(f"  precision {percent(ranking.hit)}, recall {recall(ranking)}")
     for names in (["car"], ["van"], ["truck"], ["van", "truck"]):

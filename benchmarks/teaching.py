@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from landprior_ros.evaluation.frames import at_thresholds, with_detections
-from landprior_ros.evaluation.protocol import Difficulty, Task
+from landprior_ros.evaluation.protocol import EVERY_OBJECT, Task
 from landprior_ros.evaluation.ranking import rank
 from landprior_ros.fewshot.examples import draw, shots_of
 from landprior_ros.fewshot.model import read_model
@@ -28,7 +28,6 @@ TASKS = {
     "few_shot/speed_limits": "speedlimit",
     "room_door_handles": "door",
 }
-EVERY_OBJECT = Difficulty(0, 3, 1)
 MIN_SCORE = 0.01
 
 if __name__ == "__main__":
@@ -50,7 +49,7 @@ if __name__ == "__main__":
         frames = with_detections(read_dataset(data, "val"), taught)
         ranked, default = (
             rank(own, Task(name, 0.5), EVERY_OBJECT)
-            for own in (frames, at_thresholds(frames, model.card))
+            for own in (frames, at_thresholds(frames, model.card.thresholds))
         )
         f1 = 200 * default.hit.sum() / (len(default.hit) + default.positives)
         print(f"| {name} | {ranked.ap:.0f} | {f1:.0f} | {seconds:.0f} s |", flush=True)

@@ -65,7 +65,7 @@ def evaluate(
         if isinstance(own, Locator):
             assessed[name] = assess_locator(samples, own, category)
         else:
-            thresholds = {kind.name: kind.threshold for kind in own.card.categories}
+            thresholds = own.card.thresholds
             assessed[name] = assess_detections(
                 samples, with_detections(samples, own), thresholds, category, iou
             )

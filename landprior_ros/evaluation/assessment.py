@@ -1,8 +1,11 @@
 """One model's results on one data set, whatever its kind: numbers, text, curves and worst cases."""
 
+import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +13,8 @@ import numpy as np
 from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
 from landprior_ros.evaluation import landmarks, summary
+from landprior_ros.evaluation.breakdown import at_threshold, names_given
+from landprior_ros.evaluation.frames import at_thresholds
 from landprior_ros.evaluation.kitti import Frames
 from landprior_ros.evaluation.protocol import MODERATE, Task
 from landprior_ros.evaluation.ranking import rank
@@ -17,7 +22,9 @@ from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.landmarks import Landmarks
 from landprior_ros.perception.locator import Locator
 from landprior_ros.perception.names import canonical, category_for
-from landprior_ros.samples import Sample
+from landprior_ros.samples import DONT_CARE, Sample
+
+log = logging.getLogger(__name__)
 
 WORST = 12
 DEFAULT_THRESHOLD = 0.5  # for result files, which carry none
@@ -73,14 +80,23 @@ def assess_detections(
     frames = [
         (labels, replace(found, category=as_labelled(found.category))) for labels, found in frames
     ]
-    thresholds = dict(zip(as_labelled(thresholds), thresholds.values(), strict=True))
+    thresholds = dict(
+        zip(map(canonical, as_labelled(thresholds)), thresholds.values(), strict=True)
+    )
+    wanted = _wanted(list(thresholds), as_labelled(only or ()), list(labelled))
+    if lacking := sorted(labelled - {*thresholds, canonical(DONT_CARE)}):
+        log.info("labelled, but not among the categories: %s", ", ".join(lacking))
+    visible = summary.with_unknown_as_visible(frames)
+    reported = at_thresholds(visible, thresholds)
     assessed = {}
-    for name in _wanted(list(thresholds), as_labelled(only or ()), list(labelled)):
+    for name in wanted:
         task = Task.usual(name, iou)
-        threshold = thresholds.get(name, DEFAULT_THRESHOLD)
+        threshold = {"threshold": thresholds.get(name, DEFAULT_THRESHOLD)}
         numbers = summary.summarise(frames, task, [sample.scene for sample in samples])
-        curve = partial(_precision, frames, task)
-        worst = partial(_worst_frames, samples, frames, task, threshold)
+        numbers["at_threshold"] = threshold | at_threshold(reported, name)
+        numbers["reported_as"] = names_given(reported, name)
+        curve = partial(_precision, visible, task)
+        worst = partial(_worst_frames, samples, reported, task)
         assessed[name] = Assessment(numbers, summary.format_summary(name, numbers), curve, worst)
     return assessed
 
@@ -128,25 +144,25 @@ def _precision(frames: Frames, task: Task) -> Curve:
     return Curve("recall of moderate objects, %", "precision, %", 100 * recall, 100 * precision)
 
 
-def _worst_frames(
-    samples: Sequence[Sample], frames: Frames, task: Task, threshold: float
-) -> list[Case]:
+def _worst_frames(samples: Sequence[Sample], frames: Frames, task: Task) -> list[Case]:
+    """The worst of each scene come first, as one scene's frames look alike."""
     cases = []
     for sample, (labels, found) in zip(samples, frames, strict=True):
-        own = found[found.named(task.category) & (found.score >= threshold)]
+        own = found[found.named(task.category)]
         ranking = rank([(labels, own)], task, MODERATE)
         missed = ranking.positives - int(ranking.hit.sum())
         false = int((~ranking.hit).sum())
         backward = int((np.cos(ranking.alpha - ranking.true_alpha) < 0).sum())
         caption = f"{missed} missed, {false} false, {backward} reversed"
         truth = labels.xyxy[labels.named(task.category)]
-        cases.append(
-            (
-                missed + false + backward,
-                Case(sample, caption, truth, np.zeros((0, 2)), own, Landmarks.empty()),
+        if faults := missed + false + backward:
+            cases.append(
+                (faults, Case(sample, caption, truth, np.zeros((0, 2)), own, Landmarks.empty()))
             )
-        )
-    return [case for faults, case in sorted(cases, key=lambda c: -c[0])[:WORST] if faults]
+    scenes = defaultdict(list)
+    for _, case in sorted(cases, key=lambda pair: -pair[0]):
+        scenes[case.sample.scene].append(case)
+    return [case for turn in zip_longest(*scenes.values()) for case in turn if case][:WORST]
 
 
 def _worst_trials(trials: Sequence[landmarks.Trial], threshold: float) -> list[Case]:

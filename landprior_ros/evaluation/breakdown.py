@@ -1,20 +1,43 @@
-"""Where a detector's errors lie: by view, by scene, and in distance."""
+"""Where a detector's errors lie: at its thresholds, by view, by scene, and in distance."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
 from landprior_ros.evaluation.kitti import Frames
-from landprior_ros.evaluation.protocol import MODERATE, Task
+from landprior_ros.evaluation.protocol import EVERY_OBJECT, MODERATE, Task
 from landprior_ros.evaluation.ranking import rank
 from landprior_ros.model.card import VIEWS
 from landprior_ros.perception import boxes
+from landprior_ros.perception.names import canonical
 from landprior_ros.perception.viewpoint import orientation_similarity, view_of
 
+MISSED = "(missed)"
 NEAR = 40  # metres
 SAME_OBJECT = 0.5  # IoU
 MIN_IN_SCENE = 10  # objects
+
+
+def at_threshold(frames: Frames, category: str) -> dict[str, float]:
+    """Of detections that pass their thresholds, on every labelled object. Shares are per cent."""
+    ranking = rank(frames, Task(category, SAME_OBJECT), EVERY_OBJECT)
+    hits = int(ranking.hit.sum())
+    reports = len(ranking.hit)
+    numbers = {"precision": 100 * hits / reports} if reports else {}
+    numbers["recall"] = 100 * hits / max(ranking.positives, 1)
+    numbers["false_alarms_per_frame"] = (reports - hits) / len(frames)
+    return {name: round(value, 2) for name, value in numbers.items()}
+
+
+def names_given(frames: Frames, category: str) -> dict[str, int]:
+    """One row of the confusion matrix: what this category's objects are reported as."""
+    names: Counter[str] = Counter()
+    for labels, found in frames:
+        overlap = boxes.iou(labels.xyxy[labels.named(category)], found.xyxy)
+        best = np.c_[np.full(len(overlap), SAME_OBJECT), overlap].argmax(axis=1)
+        names.update(canonical(found.category[row - 1]) if row else MISSED for row in best)
+    return dict(names.most_common())
 
 
 def distance_error(frames: Frames, task: Task) -> dict[str, float]:

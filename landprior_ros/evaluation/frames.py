@@ -1,17 +1,17 @@
 """Pairing a data set's labels with a model's detections or with another detector's files."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from landprior_ros.errors import InputError
 from landprior_ros.evaluation.kitti import Frames
 from landprior_ros.files import files_in
 from landprior_ros.io.labels.kitti_labels import read_labels
-from landprior_ros.model.card import Card
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.detector import Detector
 from landprior_ros.perception.frame import Frame
+from landprior_ros.perception.names import canonical
 from landprior_ros.perception.pipeline import Pipeline
 from landprior_ros.progress import progress
 from landprior_ros.samples import Sample
@@ -27,11 +27,11 @@ def with_detections(samples: Sequence[Sample], detector: Detector) -> Frames:
     ]
 
 
-def at_thresholds(frames: Frames, card: Card) -> Frames:
-    """What a user gets by default, of what was found at a lower threshold."""
-    thresholds = {category.name: category.threshold for category in card.categories}
+def at_thresholds(frames: Frames, thresholds: Mapping[str, float]) -> Frames:
+    """What is left, at these thresholds, of what was found at lower ones."""
+    by_name = {canonical(name): value for name, value in thresholds.items()}
     return [
-        (labels, found[found.score >= [thresholds[name] for name in found.category]])
+        (labels, found[found.score >= [by_name[canonical(name)] for name in found.category]])
         for labels, found in frames
     ]
 

@@ -26,7 +26,9 @@ EASY = Difficulty(40, 0, 0.15)
 MODERATE = Difficulty(25, 1, 0.3)
 HARD = Difficulty(25, 2, 0.5)
 DIFFICULTIES = {"easy": EASY, "moderate": MODERATE, "hard": HARD}
-ANY_VISIBILITY = Difficulty(25, 3, 1)
+UNKNOWN_OCCLUSION = 3
+ANY_VISIBILITY = Difficulty(25, UNKNOWN_OCCLUSION, 1)
+EVERY_OBJECT = Difficulty(0, UNKNOWN_OCCLUSION, 1)
 UNOCCLUDED = Difficulty(25, 0, 0.3)  # what the multi-view paper reports on
 
 # A detection on a neighbouring class is neither right nor wrong. KITTI defines the first two.

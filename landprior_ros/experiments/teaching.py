@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
+from landprior_ros.evaluation.breakdown import MISSED, names_given
 from landprior_ros.evaluation.frames import at_thresholds, with_detections
 from landprior_ros.evaluation.kitti import Frames, precision_and_orientation
 from landprior_ros.evaluation.protocol import MODERATE, Task
@@ -16,7 +17,6 @@ from landprior_ros.fewshot.teach import teach
 from landprior_ros.fewshot.training_set import TrainingSet
 from landprior_ros.model.card import VIEWS
 from landprior_ros.model.session import open_bytes
-from landprior_ros.perception import boxes
 from landprior_ros.perception.detector import Detector
 from landprior_ros.samples import Sample
 
@@ -37,7 +37,7 @@ def teaching(setup: Setup, target: str) -> Iterator[TableCell]:
             tasks = {f"{target} from {len(views)} views": Task(target, 0.5)}
             if target != "car":
                 tasks["car beside it"] = Task.usual("car")
-                yield from _confusion(at_thresholds(frames, taught.card), target, method)
+                yield from _confusion(at_thresholds(frames, taught.card.thresholds), target, method)
             for setting, task in tasks.items():
                 precision, orientation = precision_and_orientation(frames, task, MODERATE)
                 measures = {"AP": precision.r40, "AOS": orientation.r40}
@@ -58,14 +58,9 @@ def _one_shot(
 
 def _confusion(frames: Frames, target: str, method: str) -> Iterator[TableCell]:
     for truth in ("car", target):
-        names = []
-        for labels, found in frames:
-            counted = labels[labels.named(truth) & MODERATE.admits(labels)]
-            overlap = np.c_[np.full(len(counted), 0.5), boxes.iou(counted.xyxy, found.xyxy)]
-            names += list(np.r_[["missed"], found.category][overlap.argmax(axis=1)])
-        shares = {
-            name: 100 * names.count(name) / max(len(names), 1) for name in ("car", target, "missed")
-        }
+        names = names_given(frames, truth)
+        total = max(sum(names.values()), 1)
+        shares = {name: 100 * names.get(name, 0) / total for name in ("car", target, MISSED)}
         yield TableCell(
             "What objects are called at the default thresholds, in percent",
             method,

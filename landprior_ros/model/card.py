@@ -94,6 +94,10 @@ class Card(BaseModel):
         return [category.name for category in self.categories]
 
     @property
+    def thresholds(self) -> dict[str, float]:
+        return {category.name: category.threshold for category in self.categories}
+
+    @property
     def title(self) -> str:
         return self.kind
 

@@ -17,7 +17,7 @@ PIXEL_LIMITS = (64 * 64, 16_000_000)
 
 def thresholds_for(card: Card, threshold: Threshold, categories: Categories) -> dict[str, float]:
     """Each category that is to be reported, in the card's order, with its threshold."""
-    thresholds = {category.name: category.threshold for category in card.categories}
+    thresholds = card.thresholds
     if isinstance(threshold, Mapping):
         thresholds |= {_known(card, n, "threshold"): _score(t) for n, t in threshold.items()}
     elif threshold is not None:

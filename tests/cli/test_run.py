@@ -93,9 +93,9 @@ def test_result_files_score_as_the_model_does(landprior, kitti_object, tmp_path)
         "eval", "--results", tmp_path / "results", "--data", kitti_object, "--iou", 0.5
     )
     from_model = landprior("eval", "cars", "--data", kitti_object, "--iou", 0.5)
-    files, model = (
-        np.float64(re.findall(r" (\d+\.\d+)", text)) for text in (from_files, from_model)
-    )
+    # Result files carry no threshold, so what comes before KITTI's table is at another.
+    tables = (text.partition("KITTI")[2] for text in (from_files, from_model))
+    files, model = (np.float64(re.findall(r" (\d+\.\d+)", text)) for text in tables)
     assert len(files) > 40
     assert files == pytest.approx(model, abs=0.11)  # the files round their numbers
     assert "3D AP, 40 points" in from_files

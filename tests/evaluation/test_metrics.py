@@ -1,15 +1,17 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from landprior_ros.evaluation import overlaps
+from landprior_ros.evaluation.assessment import assess_detections
 from landprior_ros.evaluation.kitti import precision_and_orientation
 from landprior_ros.evaluation.protocol import EASY, MODERATE, UNOCCLUDED, Task
 from landprior_ros.evaluation.ranking import rank
 from landprior_ros.evaluation.summary import summarise
 from landprior_ros.perception.detections import Detections
-from landprior_ros.samples import Labels
+from landprior_ros.samples import Labels, Sample
 
 CAR = Task.usual("Car")
 BOX, OTHER = [0, 0, 100, 50], [200, 0, 300, 50]
@@ -77,3 +79,40 @@ def test_what_was_not_reported_is_not_scored():
     summary = summarise([(Labels(["Car"], [BOX], alpha=[0]), Detections.empty())], CAR)
     assert summary["ap_2d"]["r40"] == [0, 0, 0]
     assert not {"aos", "ap_3d", "view_confusion"} & summary.keys()
+
+
+def assessed(labels, found, scenes="a"):
+    samples = [Sample(str(i), Path(), labels, scene) for i, scene in enumerate(scenes)]
+    thresholds = {"car": 0.5, "van": 0.8, "person": 0.5}
+    return assess_detections(samples, [(labels, found)] * len(samples), thresholds, None, None)
+
+
+def test_what_a_user_gets_is_counted_at_each_categorys_threshold(caplog):
+    xyxy = [[x, 0, x + 100, 50] for x in range(0, 1400, 200)]
+    labels = Labels(["Car"] * 4 + ["Pedestrian", "Tram"], xyxy[:6])
+    names = ["car", "van", "van", "car", "person", "car", "car"]
+    found = Detections(names, xyxy, [0.9, 0.9, 0.7, 0.4, 0.6, 0.6, 0.6])
+    with caplog.at_level("INFO"):
+        results = assessed(labels, found)
+    expected = {"threshold": 0.5, "precision": 33.33, "recall": 25, "false_alarms_per_frame": 2}
+    assert results["car"].numbers["at_threshold"] == expected
+    assert results["car"].numbers["reported_as"] == {"(missed)": 2, "car": 1, "van": 1}
+    assert results["pedestrian"].numbers["at_threshold"]["recall"] == 100
+    assert "not among the categories: tram" in caplog.text
+
+
+def test_unknown_occlusion_counts_outside_kittis_table():
+    [car] = assessed(Labels(["Car"], [BOX], occlusion=[3]), Detections(["car"], [BOX])).values()
+    assert "ap_2d" not in car.numbers
+    assert car.numbers["paper"]["0.5"]["ap"] == 100
+    assert "whose occlusion is known" in car.text
+
+
+def test_a_difficulty_with_no_object_has_no_figure():
+    summary = summarise([(Labels(["Car"], [[0, 0, 60, 30]]), Detections.empty())], CAR)
+    assert summary["ap_2d"]["r40"] == [None, 0, 0]
+
+
+def test_the_worst_cases_come_from_different_scenes():
+    [car] = assessed(Labels(["Car"], [BOX]), Detections.empty(), "a" * 20 + "bc").values()
+    assert [case.sample.scene for case in car.worst()[:4]] == ["a", "b", "c", "a"]

@@ -49,7 +49,7 @@ def calibrated_card(
     card = card.model_copy(update={"crops": crops})
     detector = Detector(replace(opened, card=card), MIN_SCORE, "all")
     by_set = [with_detections(own.holdout, detector) for own in sets if own.holdout]
-    inherited = {c.name: c.threshold for c in parent.categories} if parent else {}
+    inherited = parent.thresholds if parent else {}
     categories = []
     for category in card.categories:
         usual = category.model_copy(update={"threshold": inherited.get(category.name, 0.5)})
@@ -58,7 +58,7 @@ def calibrated_card(
         )
 
     card = card.model_copy(update={"categories": tuple(categories)})
-    frames = at_thresholds([frame for own in by_set for frame in own], card)
+    frames = at_thresholds([frame for own in by_set for frame in own], card.thresholds)
     given = [(s.labels, detector(s.image(), boxes=s.labels.xyxy)) for s in holdout]
     fallback = parent.crops if parent and parent.crops else crops
     confidences = {
