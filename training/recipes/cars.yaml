@@ -45,7 +45,7 @@ sets:
   - path: bdd
     share: 15
     crop_share: 9
-    names: {car: [car, van], truck: [truck, van], rider: ignore}
+    names: {car: [car, van], rider: ignore}
     ridden: [bike]
     unlabelled: [any object]
     dark_weight: 1.5
@@ -76,7 +76,7 @@ sets:
   - path: dawn
     share: 3
     crop_share: 2
-    names: {car: [car, van], truck: [truck, van]}
+    names: {car: [car, van]}
     ridden: [bicycle]
     unlabelled: [any object]
     calibrates: false
@@ -95,14 +95,14 @@ sets:
   - path: coco
     share: 15
     crop_share: 7
-    names: {car: [car, van], truck: [truck, van, car]}
+    names: {car: [car, van], truck: [truck, car]}
     ridden: [bicycle]
     holdout: 0.02
     credit: COCO 2017 (Lin et al.)
     licence: *unstated
   - path: open_images
     share: 2.5
-    names: {car: [car, van], truck: [truck, van], ambulance: [van, truck]}
+    names: {car: [car, van], ambulance: [van, truck]}
     unlabelled: [vehicle, person, cyclist, any object]
     calibrates: false
     credit: Open Images

@@ -58,11 +58,12 @@ def calibrated_card(
         )
 
     card = card.model_copy(update={"categories": tuple(categories)})
-    frames = at_thresholds([frame for own in by_set for frame in own], card.thresholds)
+    ranked = [frame for own in by_set for frame in own]
+    frames = at_thresholds(ranked, card.thresholds)
     given = [(s.labels, detector(s.image(), boxes=s.labels.xyxy)) for s in holdout]
     fallback = parent.crops if parent and parent.crops else crops
     confidences = {
-        "confidence": _heading_line(frames, card) or fallback.confidence,
+        "confidence": _heading_line(ranked, card) or fallback.confidence,
         "confidence_alone": _heading_line(given, card) or fallback.confidence_alone,
     }
     placed = [
