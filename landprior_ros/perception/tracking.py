@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import expit, logit
 
 from landprior_ros.arrays import Array, Image
-from landprior_ros.perception import association, motion
+from landprior_ros.perception import association, boxes, motion
+from landprior_ros.perception.covariance import SURE
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.motion import POSITION, VELOCITY, Measurement, Motion
 from landprior_ros.perception.names import kind_of
@@ -27,8 +28,9 @@ TURNING = 0.03  # radians²/s
 YAW_VARIANCE = 0.15**2  # for detections that come with none
 MEMORY = 0.9  # the share of the evidence for front or back that outlasts a frame
 MAX_CONFIDENCE = 0.995
-DRIVING_SPEED = 2.5  # m/s; a slower vehicle may well be reversing
+DRIVING_SPEED = 4.0  # m/s; a slower vehicle may well be reversing
 DRIVING_SIGMAS = 3.5
+DRIVING_SIGMAS_OF_CAMERA = 5.0
 DRIVING_UPDATES = 4  # before which one bad range looks like motion
 
 
@@ -81,7 +83,7 @@ class Tracker:
     ) -> Detections:
         self._advance(stamp, image.shape, pose)
         appearance = association.descriptors(image, found.xyxy)
-        tracks, unseen = self._associated(found, appearance)
+        tracks, unseen = self._associated(found, appearance, image)
         tracks = self._follow_boxes(tracks, found, appearance)
         tracks, found = _follow_names(tracks, found)
         tracks, found = self._follow_motion(tracks, found, scan_age)
@@ -110,14 +112,18 @@ class Tracker:
         elif not waiting:
             self._pose = np.eye(4)
 
-    def _associated(self, found: Detections, appearance: Array) -> tuple[Tracks, Tracks]:
+    def _associated(
+        self, found: Detections, appearance: Array, image: Image
+    ) -> tuple[Tracks, Tracks]:
         """A track for each detection, new if need be, and the other tracks."""
         old = self._tracks
         moved = np.nan_to_num(old.box_velocity) * (self._now - old.seen_at)[:, None]
         kinds, old_kinds = (np.array([kind_of(n) for n in t.category], str) for t in (found, old))
-        rows, continued = association.matches(
-            found.xyxy, old.xyxy + moved, appearance @ old.descriptor.T, kinds[:, None] == old_kinds
-        )
+        expected = boxes.clipped(old.xyxy + moved, *image.shape[1::-1])
+        correlation = appearance @ old.descriptor.T
+        in_place = (association.descriptors(image, expected) * old.descriptor).sum(axis=1)
+        allowed = kinds[:, None] == old_kinds
+        rows, continued = association.matches(found.xyxy, expected, correlation, in_place, allowed)
         new = np.delete(np.arange(len(found)), rows)
         tracks = old[continued]
         if len(new):
@@ -191,6 +197,8 @@ class Tracker:
         if self.over_ground:
             driving = _driving_direction(found, heading + azimuth)
             driving *= tracks.updates >= DRIVING_UPDATES
+            # A camera's range can drift like motion, so it does not overrule a sure heading.
+            driving *= (found.range_points > 0) | ~(found.heading_confidence >= SURE)
             vote = np.where(driving, driving * logit(MAX_CONFIDENCE), vote)
             overruled = driving * evidence < 0
             evidence[overruled] = 0
@@ -238,7 +246,8 @@ def _driving_direction(found: Detections, rotation_y: Array) -> Array:
     forward = (level_axes(found.up) @ body_axes(rotation_y))[..., :1]
     speed = (found.velocity_xyz[:, None] @ forward)[:, 0, 0]
     sigma = np.sqrt(forward.swapaxes(1, 2) @ found.covariance_velocity @ forward)[:, 0, 0]
-    sure = np.abs(speed) > np.maximum(DRIVING_SPEED, DRIVING_SIGMAS * sigma)
+    sigmas = np.where(found.range_points > 0, DRIVING_SIGMAS, DRIVING_SIGMAS_OF_CAMERA)
+    sure = np.abs(speed) > np.maximum(DRIVING_SPEED, sigmas * sigma)
     return np.where(sure, np.sign(speed), 0)
 
 

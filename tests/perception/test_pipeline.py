@@ -4,6 +4,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from landprior_ros import Camera, Frame, InputError, Pipeline, up_from
+from landprior_ros.evaluation.protocol import EASY
 from landprior_ros.evaluation.uncertainty import matches
 from landprior_ros.perception import boxes, cuboids
 from landprior_ros.perception.detections import Detections
@@ -183,3 +184,17 @@ def test_cameras_share_models_but_not_tracks_and_a_new_model_keeps_them(cars, st
     assert np.isfinite(first.yaw_variance).all()
     left.reset()
     assert left.process(Frame(street[0].image(), 0.2)).detections.track.min() > first.track.max()
+
+
+def test_given_boxes_are_placed_and_tracked_in_their_order(cars, street):
+    if not cars.card.crops:
+        pytest.skip("this model has no per-object stage")
+    sample = street[2]
+    truth = sample.labels[EASY.admits(sample.labels)][::-1]
+    given = np.r_[truth.xyxy, [[5, 5, 5, 5], [-90, -90, -10, -10]]]
+    pipeline = Pipeline(cars)
+    for stamp in (0, 0.1):
+        found = pipeline.process(Frame(sample.image(), stamp, CAMERA, boxes=given)).detections
+        np.testing.assert_array_equal(found.xyxy, given)
+        assert found.track[:-2].tolist() == list(range(1, len(truth) + 1))
+        np.testing.assert_allclose(found.centre_xyz[:-2, 2], truth.centre_xyz[:, 2], rtol=0.25)

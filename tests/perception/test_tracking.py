@@ -60,6 +60,13 @@ def test_an_unknown_heading_stays_unknown_and_an_empty_frame_empty():
     assert len(track(*scene(), 0.2)) == 0
 
 
+def test_a_box_that_is_once_drawn_too_wide_keeps_its_id():
+    track = Tracker()
+    found, image = scene((0, 100, 0), (1, 40, 0))
+    for frame, left in enumerate((100, 100, 50, 100)):
+        assert track(replace(found[0], xyxy=[left, 30, 160, 70]), image, frame / 10).track == [1]
+
+
 def named(name, alpha=0.0):
     found, image = scene((0, 10, alpha))
     return replace(found, category=[name]), image
