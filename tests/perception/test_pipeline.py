@@ -187,8 +187,6 @@ def test_cameras_share_models_but_not_tracks_and_a_new_model_keeps_them(cars, st
 
 
 def test_given_boxes_are_placed_and_tracked_in_their_order(cars, street):
-    if not cars.card.crops:
-        pytest.skip("this model has no per-object stage")
     sample = street[2]
     truth = sample.labels[EASY.admits(sample.labels)][::-1]
     given = np.r_[truth.xyxy, [[5, 5, 5, 5], [-90, -90, -10, -10]]]
