@@ -18,6 +18,7 @@ class Landmarks(Table):
     score: Array = column(default=1.0)
     box_index: Array = column(default=NONE)  # the box that it belongs to
     covariance: Array = column(2, 2)  # of xy, in pixels²
+    size_xy: Array = column(2)  # pixels of its box, if the model was trained with boxes
     chain: Array = column(MAX_STEPS, 2)  # the latent landmarks that led to it
     xyz: Array = column(3)  # needs a camera, and depth or its object's 3D box
     covariance_xyz: Array = column(3, 3)  # metres²
@@ -33,5 +34,6 @@ class Landmarks(Table):
             self,
             xy=(linear @ self.xy[..., None])[..., 0] + shift,
             covariance=linear @ self.covariance @ transposed,
+            size_xy=(abs(linear) @ self.size_xy[..., None])[..., 0],
             chain=self.chain @ transposed + shift[..., None, :],
         )

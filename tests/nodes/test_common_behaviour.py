@@ -262,7 +262,7 @@ def test_a_gpu_that_cannot_load_is_an_error(ros):
         pytest.skip("this ONNX Runtime has CUDA")
     launch = ros.launch("cars.launch.py", params_file=ros.parameter_file(device="cuda"))
     ros.wait(launch.ended)
-    assert "device cuda needs onnxruntime-gpu" in launch.output
+    assert "device cuda did not start" in launch.output
 
 
 @pytest.mark.skipif(not find_spec("ros2bag"), reason="ros2 bag is not installed")

@@ -19,7 +19,7 @@ from landprior_ros.training.photometric import is_dark
 
 CACHED_IMAGES = 2000
 ALIASING_ZOOM = 0.6  # below it, bilinear sampling skips pixels
-STRETCH = 0.06  # the deviation of the logarithm of a window's aspect ratio
+STRETCH = 0.02  # the deviation of the log of a window's aspect ratio; more would hide range
 MIN_SHOWN = 0.2  # an object that a window's edge leaves less of no longer counts
 OTHERS_WEIGHT = 0.3  # how often a window is on a thing of no category
 MIN_CUT_OUT = 40  # pixels high
