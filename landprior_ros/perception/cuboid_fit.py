@@ -57,7 +57,7 @@ YAW_ERROR = 0.02  # radians, likewise
 SLIDING = 0.7  # of the camera's error to the side, that becomes one along the body
 
 
-class Prior(NamedTuple):
+class CameraEstimate(NamedTuple):
     """What the camera says, in each object's own frame. Every array is N×1."""
 
     range: Array
@@ -141,7 +141,7 @@ def measured(objects: Detections, frustums: Frustums, camera: Camera) -> Detecti
     return objects
 
 
-def _prior(objects: Detections, axes: Array) -> Prior:
+def _prior(objects: Detections, axes: Array) -> CameraEstimate:
     distance, _, height = (objects.centre_xyz[:, None] @ axes)[:, 0].T
     variances = ((objects.covariance_xyz @ axes) * axes).sum(axis=1)
     columns = [
@@ -152,10 +152,10 @@ def _prior(objects: Detections, axes: Array) -> Prior:
         *np.sqrt(variances[:, :2].T),
         np.sqrt(np.nan_to_num(objects.yaw_variance, nan=100)),
     ]
-    return Prior(*np.array(columns, np.float32)[..., None])
+    return CameraEstimate(*np.array(columns, np.float32)[..., None])
 
 
-def _search(points: Array, weights: Array, prior: Prior) -> tuple[Array, Array, Array]:
+def _search(points: Array, weights: Array, prior: CameraEstimate) -> tuple[Array, Array, Array]:
     """The best range (N×1), the variance that others add, and whether the points support it."""
     x, y, z = points.transpose(2, 0, 1)
     # A point's height on the object, if the object were at that point.
@@ -195,7 +195,7 @@ def _search(points: Array, weights: Array, prior: Prior) -> tuple[Array, Array, 
 
 
 def _refine(
-    points: Array, weights: Array, prior: Prior, distance: Array
+    points: Array, weights: Array, prior: CameraEstimate, distance: Array
 ) -> tuple[Array, Array, Array]:
     """The mean and covariance of x, y and the turn from the prior's yaw; and the points' count."""
     length, width, height = (
@@ -266,7 +266,7 @@ def _profile(
 
 def _covariance(
     objects: Detections,
-    prior: Prior,
+    prior: CameraEstimate,
     turn: Array,
     posterior: Array,
     ambiguity: Array,
