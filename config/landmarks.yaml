@@ -10,6 +10,7 @@
     sync_timeout: 0.15
 
     detector: cars        # the model that finds the boxes; "" takes them from `detections`
+    publish_tf: true      # a TF frame for each landmark in the map
     cameras: [""]
     queue: 1
     reliability: auto

@@ -66,7 +66,7 @@ def run(
     fixed_frame: Annotated[
         str | None, Option(help="A TF frame with z up.  [default: odom, map or world]")
     ] = None,
-    track: Annotated[bool, Option(help="Follow objects through a drive, a video or a bag.")] = True,
+    track: Annotated[bool, Option(help="Follow objects and map landmarks over time.")] = True,
     form: Annotated[
         str | None,
         Option(

@@ -63,6 +63,7 @@ def detections_from(msg_2d: Message, msg_3d: Message = None) -> Detections:
     placed = xyz[:, 2] > 0
     variance = np.trace(covariance[:, :3, :3], axis1=1, axis2=2)
     stated = (variance > 0) & (variance < ANY_PLACE)
+    yaw_variance = np.einsum("ni,nij,nj->n", up, covariance[:, 3:, 3:], up)
     return Detections(
         np.array(names, str),
         boxes_from(msg_2d),
@@ -73,6 +74,7 @@ def detections_from(msg_2d: Message, msg_3d: Message = None) -> Detections:
         rotation_y=np.where(placed, heading, np.nan),
         up=up,
         covariance_xyz=np.where(stated[:, None, None], covariance[:, :3, :3], np.nan),
+        yaw_variance=np.where(yaw_variance > 0, yaw_variance, np.nan),
     )
 
 

@@ -1,4 +1,6 @@
-"""Landmarks as vision_msgs."""
+"""Landmarks as vision_msgs, and their map also as TF."""
+
+import re
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -12,28 +14,51 @@ from landprior_ros.messages.detections import (
     poses_with_covariance,
     results,
 )
+from landprior_ros.messages.transforms import Transform
 from landprior_ros.perception import boxes
 from landprior_ros.perception.detections import ANY_ANGLE, ANY_PLACE
-from landprior_ros.perception.landmarks import Landmarks
+from landprior_ros.perception.extents import assumed_axes
+from landprior_ros.perception.landmark_map import LandmarkMap
+from landprior_ros.perception.landmarks import NORMAL_ERROR, Landmarks
+from landprior_ros.perception.table import NONE
 from landprior_ros.perception.viewpoint import LEVEL
 
-SIGMAS = 4  # the width of a landmark's box
-NORMAL_VARIANCE = np.radians(5) ** 2
+SIGMAS = 4  # the width of a landmark's box, where it has no size
 
 
 def landmarks_2d(make: Make, header: Message, found: Landmarks, up: Array = LEVEL) -> Message:
-    sizes = _extents(found.covariance)
-    return array_2d(make, header, _results(make, found, up), found.xy, sizes, found.track)
+    sizes = np.where(np.isnan(found.size_xy), _spans(found.covariance), found.size_xy)
+    return array_2d(make, header, _in_camera(make, found, up), found.xy, sizes, _ids(found))
 
 
 def landmarks_3d(make: Make, header: Message, found: Landmarks, up: Array = LEVEL) -> Message:
-    placed = found[_is_placed(found)]
-    sizes = _extents(placed.covariance_xyz)
-    return array_3d(make, header, _results(make, placed, up), sizes, placed.track)
+    placed = found[found.is_placed]
+    axes = assumed_axes(placed.normal, up)
+    sizes = _sizes(placed, axes)
+    # Without a normal, the box lies along the camera's axes.
+    upright = (np.abs(axes) @ sizes[..., None])[..., 0]
+    upright = np.where(np.isnan(placed.size_wh[:, :1]), _spans(placed.covariance_xyz), upright)
+    sizes = np.where(np.isnan(placed.normal), upright, sizes)
+    return array_3d(make, header, _in_camera(make, placed, up), sizes, _ids(placed))
+
+
+def landmark_map(make: Make, header: Message, known: LandmarkMap) -> Message:
+    """`header` names the fixed frame."""
+    hypotheses = _results(make, known, known.xyz, known.orientation)
+    return array_3d(make, header, hypotheses, _sizes(known, known.axes), known.id)
+
+
+def landmark_transforms(known: LandmarkMap, fixed_frame: str, prefix: str = "") -> list[Transform]:
+    """A frame for each, such as `light_switch_3`."""
+    names = (re.sub(r"\W", "_", f"{c}_{n}") for c, n in zip(known.category, known.id, strict=True))
+    return [
+        Transform(fixed_frame, prefix + name, tuple(xyz), tuple(xyzw))
+        for name, xyz, xyzw in zip(names, known.xyz, known.orientation, strict=True)
+    ]
 
 
 def landmarks_from(msg_2d: Message) -> Landmarks:
-    """Their names, scores and places in the image."""
+    """Their names, scores and places in the image, for drawing: each box is taken for ±2σ."""
     hypotheses = [detection.results[0].hypothesis for detection in msg_2d.detections]
     xyxy = boxes_from(msg_2d)
     return Landmarks(
@@ -44,30 +69,36 @@ def landmarks_from(msg_2d: Message) -> Landmarks:
     )
 
 
-def _results(make: Make, found: Landmarks, up: Array) -> list[Message]:
-    placed = _is_placed(found)
-    oriented = placed & np.isfinite(found.normal).all(axis=1)
-    xyz = np.where(placed[:, None], found.xyz, np.nan)
+def _ids(found: Landmarks) -> Array:
+    """An object's part goes by its object's id."""
+    return np.where(found.box_index == NONE, found.id, found.track)
+
+
+def _in_camera(make: Make, found: Landmarks, up: Array) -> list[Message]:
+    oriented = found.is_placed & np.isfinite(found.normal).all(axis=1)
     xyzw = np.full((len(found), 4), np.nan)
     if oriented.any():
-        xyzw[oriented] = _facing(found.normal[oriented], up)
+        xyzw[oriented] = Rotation.from_matrix(assumed_axes(found.normal[oriented], up)).as_quat()
+    return _results(make, found, np.where(found.is_placed[:, None], found.xyz, np.nan), xyzw)
+
+
+def _results(make: Make, found: Landmarks | LandmarkMap, xyz: Array, xyzw: Array) -> list[Message]:
+    placed = np.isfinite(xyz).all(axis=1)
+    oriented = placed & np.isfinite(found.normal).all(axis=1)
     covariance = np.tile(np.diag([ANY_PLACE] * 3 + [ANY_ANGLE] * 3), (len(found), 1, 1))
     covariance[placed, :3, :3] = found.covariance_xyz[placed]
-    covariance[oriented, 3:, 3:] = NORMAL_VARIANCE * np.eye(3)
+    variance = np.fmax(found.normal_variance[oriented], NORMAL_ERROR**2)
+    covariance[oriented, 3:, 3:] = variance[:, None, None] * np.eye(3)
     poses = poses_with_covariance(make, xyz, xyzw, covariance)
     return results(make, found.category, found.score, poses)
 
 
-def _facing(normals: Array, up: Array) -> Array:
-    """The orientations whose x axis is the normal, and whose z axis is up as far as it can be."""
-    left = np.cross(up, normals) + np.array([1e-9, 0, 0])  # the tiny term serves a floor
-    left /= np.linalg.norm(left, axis=1, keepdims=True)
-    return Rotation.from_matrix(np.stack([normals, left, np.cross(normals, left)], -1)).as_quat()
+def _sizes(placed: Landmarks | LandmarkMap, axes: Array) -> Array:
+    """Along the surface's axes: the uncertainty across it, and then the width and height."""
+    sizes = _spans(axes.swapaxes(1, 2) @ placed.covariance_xyz @ axes)
+    sizes[:, 1:] = np.where(np.isnan(placed.size_wh), sizes[:, 1:], placed.size_wh)
+    return sizes
 
 
-def _is_placed(found: Landmarks) -> Array:
-    return np.isfinite(found.xyz.sum(axis=1) + found.covariance_xyz.sum(axis=(1, 2)))
-
-
-def _extents(covariance: Array) -> Array:
-    return SIGMAS * np.sqrt(covariance.diagonal(axis1=1, axis2=2))
+def _spans(covariance: Array) -> Array:
+    return SIGMAS * np.sqrt(np.abs(covariance.diagonal(axis1=1, axis2=2)))

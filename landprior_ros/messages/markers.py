@@ -9,6 +9,7 @@ from landprior_ros.messages.detections import NO_ROTATION, pose
 from landprior_ros.messages.planning import body_velocities
 from landprior_ros.perception.detections import ANY_ANGLE, Detections
 from landprior_ros.perception.drawing import colour_of
+from landprior_ros.perception.landmarks import Landmarks
 
 MARKER = "visualization_msgs/Marker"
 ARROW, CUBE, SPHERE, DELETE_ALL = range(4)  # its constants
@@ -33,13 +34,18 @@ def object_markers(make: Make, msg_3d: Message, found: Detections) -> Message:
     return shapes.message()
 
 
-def landmark_markers(make: Make, msg_3d: Message) -> Message:
+def landmark_markers(make: Make, msg_3d: Message, found: Landmarks) -> Message:
+    """`msg_3d` holds `found`, in any frame."""
+    has_size = np.isfinite(found.size_wh[found.is_placed, 0])
     shapes = _Shapes(make, msg_3d)
     for row, detection in enumerate(msg_3d.detections):
-        size = max(POINT_SIZE, min(numbers(detection.bbox.size, "xyz")) / 2)
+        box = numbers(detection.bbox.size, "xyz")
+        size = max(POINT_SIZE, min(box) / 2)
         shapes.add(row, "landmark", SPHERE, (size,) * 3)
         if detection.results[0].pose.covariance[-1] < ANY_ANGLE / 2:
             shapes.add(row, "normal", ARROW, (4 * size, size / 3, size / 3))
+        if has_size[row]:
+            shapes.add(row, "box", CUBE, box, opacity=0.4)
     return shapes.message()
 
 

@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+from rclpy.qos import QoSProfile
 from sensor_msgs.msg import Image as ImageMessage
 from vision_msgs.msg import Detection2DArray, Detection3DArray
 from visualization_msgs.msg import MarkerArray
@@ -17,7 +19,14 @@ from landprior_ros.messages.camera_info import CAMERA_INFO, calibration_from, fr
 from landprior_ros.messages.common import NANOSECONDS, Message, stamp_of
 from landprior_ros.messages.depth import SLOP_NS, to_metres
 from landprior_ros.messages.images import IMAGE_TYPES, image_message, to_bgr
-from landprior_ros.messages.transforms import fixed_and_base, pose_and_up
+from landprior_ros.messages.points import POINT_CLOUD, to_xyz
+from landprior_ros.messages.transforms import (
+    COMPENSATED_SLOP_NS,
+    SCAN_SLOP_NS,
+    fixed_and_base,
+    pose_and_up,
+    scan_to_camera,
+)
 from landprior_ros.nodes.health import Health
 from landprior_ros.nodes.messages import make
 from landprior_ros.nodes.parameters import AUTO
@@ -26,7 +35,7 @@ from landprior_ros.nodes.subscription import RECEIVING, MatchingSubscription
 from landprior_ros.nodes.tf_buffer import move_detections
 from landprior_ros.nodes.worker import Worker
 from landprior_ros.perception.camera import Camera
-from landprior_ros.perception.frame import Frame
+from landprior_ros.perception.frame import Frame, Scan
 from landprior_ros.perception.pipeline import Pipeline, Result
 
 OVERTAKING_SECONDS = 0.15
@@ -65,6 +74,9 @@ class CameraStream(ABC):
     def takes_boxes(self) -> bool: ...
 
     @abstractmethod
+    def uses_scans(self) -> bool: ...
+
+    @abstractmethod
     def completed(self, frame: Frame, image: Message, boxes: Message) -> Frame:
         """The frame with this node's own inputs. `boxes` may be None."""
 
@@ -83,6 +95,8 @@ class CameraStream(ABC):
         self._infos = self.subscribe(
             "camera_info", [CAMERA_INFO], lambda _: None, take_latched=True
         )
+        self.scans: Any = None
+        self._subscribe_to_scans()
         self.depths = self.subscribe_to_sensor("depth", IMAGE_TYPES)
         self.images = self.subscribe_to_sensor(
             "image", IMAGE_TYPES, self.on_image, on_lost=self._on_lost
@@ -100,8 +114,8 @@ class CameraStream(ABC):
         if self._pipeline:
             self._pipeline.use()
 
-    def publisher(self, kind: type, name: str, depth: int) -> Any:
-        return self.node.create_lifecycle_publisher(kind, self._topic(name), depth)
+    def publisher(self, kind: type, name: str, qos: int | QoSProfile) -> Any:
+        return self.node.create_lifecycle_publisher(kind, self._topic(name), qos)
 
     def subscribe(
         self,
@@ -213,7 +227,16 @@ class CameraStream(ABC):
             self.node.tf.forget()
         pose, up = self._pose_and_up(image.header.frame_id, stamp_ns)
         depth = partial(self._depth_of, image) if self.depths.is_connected else None
-        return replace(frame, camera=self._camera_of(image, frame), pose=pose, up=up, depth=depth)
+        scanned = self.scans and self.scans.is_connected
+        return replace(
+            frame,
+            camera=self._camera_of(image, frame),
+            pose=pose,
+            up=up,
+            depth=depth,
+            points=partial(self._scan_of, image) if scanned else None,
+            fixed_frame=self.fixed_frame.lstrip("/"),
+        )
 
     def _pose_and_up(self, frame_id: str, stamp_ns: int) -> tuple[Array | None, Array | None]:
         settings = self.node.settings
@@ -257,7 +280,30 @@ class CameraStream(ABC):
         depth = self.depths.partner_of(self.images, stamp_of(image), timeout, SLOP_NS)
         return to_metres(depth, image.header.frame_id)
 
+    def _scan_of(self, image: Message) -> Scan:
+        settings = self.node.settings
+        stamp_ns = stamp_of(image)
+        cloud = self.scans.partner_of(
+            self.images, stamp_ns, settings.sync_timeout, SCAN_SLOP_NS, COMPENSATED_SLOP_NS
+        )
+        to_camera = scan_to_camera(
+            partial(self.node.tf.lookup, wait=bool(settings.sync_timeout)),
+            cloud.header.frame_id,
+            stamp_of(cloud),
+            image.header.frame_id,
+            stamp_ns,
+            self.fixed_frame,
+        ).astype(np.float32)
+        xyz = (to_camera[:3, :3] @ to_xyz(cloud).T + to_camera[:3, 3:]).T
+        return Scan(xyz, (stamp_ns - stamp_of(cloud)) / NANOSECONDS)
+
+    def _subscribe_to_scans(self) -> None:
+        """They are large, so not before there is a model that has a use for them."""
+        if not self.scans and self.uses_scans():
+            self.scans = self.subscribe_to_sensor("points", [POINT_CLOUD])
+
     def _follow(self) -> None:
+        self._subscribe_to_scans()
         for subscription in self._subscriptions:
             subscription.follow()
 

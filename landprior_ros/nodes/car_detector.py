@@ -4,13 +4,12 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import PointCloud2
 
-from landprior_ros.messages.common import NANOSECONDS, Message, stamp_of
+from landprior_ros.messages.common import Message
 from landprior_ros.messages.detections import (
     DETECTIONS_2D,
     boxes_from,
@@ -19,12 +18,8 @@ from landprior_ros.messages.detections import (
 )
 from landprior_ros.messages.markers import object_markers
 from landprior_ros.messages.planning import field_of_view, obstacles, odometries
-from landprior_ros.messages.points import POINT_CLOUD, to_xyz
 from landprior_ros.messages.transforms import (
-    COMPENSATED_SLOP_NS,
-    SCAN_SLOP_NS,
     Transform,
-    scan_to_camera,
     transform_stamped,
 )
 from landprior_ros.model.session import OpenModel
@@ -34,7 +29,7 @@ from landprior_ros.nodes.parameters import DetectorSettings
 from landprior_ros.nodes.perception_node import PerceptionNode
 from landprior_ros.nodes.tf_buffer import move_odometry
 from landprior_ros.perception.detector import Detector
-from landprior_ros.perception.frame import Frame, Scan
+from landprior_ros.perception.frame import Frame
 from landprior_ros.perception.pipeline import Pipeline, Result
 
 BOXES_SECONDS = 2.0  # of images without `boxes`, after which `box_source: auto` detects again
@@ -50,13 +45,15 @@ class CarStream(CameraStream):
 
     def start(self) -> None:
         self._boxes_due = -math.inf
-        self._scans = self.subscribe_to_sensor("points", [POINT_CLOUD])
         super().start()
         if self.node.settings.box_source != "model":
             self.boxes = self.subscribe("boxes", [DETECTIONS_2D], self._on_boxes)
 
     def takes_boxes(self) -> bool:
         return self.node.settings.box_source == "topic" or time.monotonic() < self._boxes_due
+
+    def uses_scans(self) -> bool:
+        return True
 
     def on_image(self, message: Message) -> None:
         self._boxes_due = min(self._boxes_due, time.monotonic() + BOXES_SECONDS)
@@ -65,11 +62,7 @@ class CarStream(CameraStream):
         super().on_image(message)
 
     def completed(self, frame: Frame, image: Message, boxes: Message) -> Frame:
-        return replace(
-            frame,
-            points=partial(self._scan_of, image) if self._scans.is_connected else None,
-            boxes=None if boxes is None else boxes_from(boxes),
-        )
+        return replace(frame, boxes=None if boxes is None else boxes_from(boxes))
 
     def publish(self, result: Result, image: Message, boxes: Message) -> None:
         header = image.header
@@ -100,30 +93,13 @@ class CarStream(CameraStream):
             facts["velocity"] = over_ground if result.over_ground else "relative to the camera"
         if frame.camera and len(result.detections):
             scanned = frame.points is not None and "points" not in result.problems
-            sensor = self._scans.topic if scanned else self.depths.topic
+            sensor = self.scans.topic if scanned else self.depths.topic
             facts["range"] = sensor if result.detections.range_points.any() else "the camera's"
         return super().facts(result) | facts
 
     def _on_boxes(self, message: Message) -> None:
         self._boxes_due = math.inf
         self.offer(message)
-
-    def _scan_of(self, image: Message) -> Scan:
-        settings = self.node.settings
-        stamp_ns = stamp_of(image)
-        cloud = self._scans.partner_of(
-            self.images, stamp_ns, settings.sync_timeout, SCAN_SLOP_NS, COMPENSATED_SLOP_NS
-        )
-        to_camera = scan_to_camera(
-            partial(self.node.tf.lookup, wait=bool(settings.sync_timeout)),
-            cloud.header.frame_id,
-            stamp_of(cloud),
-            image.header.frame_id,
-            stamp_ns,
-            self.fixed_frame,
-        ).astype(np.float32)
-        xyz = (to_camera[:3, :3] @ to_xyz(cloud).T + to_camera[:3, 3:]).T
-        return Scan(xyz, (stamp_ns - stamp_of(cloud)) / NANOSECONDS)
 
     def _publish_tracks(self, result: Result, header: Message) -> None:
         tracks = odometries(make, header, result.detections)

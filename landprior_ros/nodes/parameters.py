@@ -89,10 +89,11 @@ class DetectorSettings(NodeSettings):
 
 class LocatorSettings(NodeSettings):
     model: str = Field("door_handles", description="A shipped model's name, or an .onnx file.")
-    sync_timeout: Seconds = Field(0.15, description="Seconds to wait for a depth image.")
+    sync_timeout: Seconds = Field(0.15, description="Seconds to wait for a scan or depth image.")
     detector: str = Field(
         "cars", frozen=True, description="The model that finds the boxes; empty takes `detections`."
     )
+    publish_tf: bool = Field(True, frozen=True, description="A TF frame for each mapped landmark.")
 
 
 class Parameters(Generic[Settings]):

@@ -62,7 +62,15 @@ def annotated(
 
 
 def _draw_landmarks(canvas: Image, found: Landmarks, weight: int) -> None:
-    """Each point in a ring as wide as its uncertainty, after the latent landmarks before it."""
+    """Each point in its box and a ring as wide as its uncertainty, after its latent landmarks."""
+    for row in np.flatnonzero(np.isfinite(found.size_xy).all(axis=1)):
+        corners = found.xy[row] + found.size_xy[row] * [[-0.5], [0.5]]
+        cv2.rectangle(canvas, *_pixels(corners), RING, weight)
+    for row in np.flatnonzero((found.id != NONE) & (found.box_index == NONE)):
+        origin = _pixels(found.xy[row] + np.fmax(found.size_xy[row] / 2, 8 * weight) * (1, -1))
+        for shade, width in ((BLACK, 3 * weight), (WHITE, weight)):
+            text = f"#{found.id[row]}"
+            cv2.putText(canvas, text, origin, FONT, 0.38 * weight, shade, width, cv2.LINE_AA)
     for xy, chain, covariance in zip(found.xy, found.chain, found.covariance, strict=True):
         path = np.r_[chain[np.isfinite(chain[:, 0])], [xy]].astype(np.int32)
         cv2.polylines(canvas, [path], False, WHITE, weight, cv2.LINE_AA)

@@ -43,6 +43,7 @@ class Frame:
     points: Array | Scan | Callable[[], Array | Scan | None] | None = None
     boxes: Array | None = None  # N×4 from another detector, to be named, placed and tracked
     detections: Detections | None = None  # finished ones, in which only landmarks are looked for
+    fixed_frame: str = ""  # the name of the frame that `pose` is in; another starts a new map
 
     def __post_init__(self) -> None:
         check_image(self.image)

@@ -18,8 +18,10 @@ from landprior_ros.perception.covariance import with_covariance, with_reversal
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.detector import Detector
 from landprior_ros.perception.frame import Frame, Scan
+from landprior_ros.perception.landmark_map import LandmarkMap
 from landprior_ros.perception.landmarks import Landmarks
 from landprior_ros.perception.locator import Locator
+from landprior_ros.perception.mapping import Mapper
 from landprior_ros.perception.placement import landmarks_in, placed
 from landprior_ros.perception.tracking import Tracker
 from landprior_ros.perception.upright import UprightView
@@ -38,6 +40,8 @@ class Result:
     landmarks: Landmarks  # `box_index` is a row of `detections`
     over_ground: bool  # velocities are; otherwise they are relative to the camera
     problems: dict[str, str]  # why a part of the frame, such as "depth", was of no use
+    landmark_map: LandmarkMap  # in the fixed frame, not the camera's
+    map_frame: str | None  # that frame's name, once there has been a pose
 
     def annotated(self) -> Image:
         """A copy of the image with the results drawn on it."""
@@ -72,7 +76,7 @@ class _Ranging:
 
 
 class Pipeline:
-    """Models, and the tracks of one camera. Pipelines of several cameras may share loaded models.
+    """Models, and one camera's tracks and map. Pipelines of several cameras may share models.
 
     A model is a name, a file, or what `load` returns; `threads` and `device` are for the first
     two. The default is `cars`, which also comes along with a model of cars' parts, unless `detect`
@@ -91,6 +95,7 @@ class Pipeline:
         self._threads = threads
         self._device = device
         self._tracker = Tracker(track)
+        self._mapper = Mapper(track)
         self.use(*models or ["cars"])
 
     def process(self, frame: Frame) -> Result:
@@ -111,7 +116,14 @@ class Pipeline:
             objects = frame.detections
             xyxy_in_view = view.boxes_from_original(objects.xyxy)
         landmarks = self._locate(replace(objects, xyxy=xyxy_in_view), frame, view, ranging)
-        return Result(frame, objects, landmarks, self._tracker.over_ground, problems)
+        mapper = self._mapper
+        if self.locators:
+            sought = [name for locator in self.locators for name in locator.names]
+            landmarks = mapper(landmarks, objects, frame, sought, lambda: ranging.depth)
+        over_ground = self._tracker.over_ground
+        return Result(
+            frame, objects, landmarks, over_ground, problems, mapper.map, mapper.fixed_frame
+        )
 
     def use(self, *models: Model) -> None:
         """Change the models and keep the tracks. Not while `process` runs in another thread."""
@@ -130,8 +142,9 @@ class Pipeline:
         self.locators = locators
 
     def reset(self) -> None:
-        """End all tracks, as between two recordings. Ids are not used again."""
+        """End all tracks and empty the map, as between two recordings. Ids are not used again."""
         self._tracker.reset()
+        self._mapper.reset()
 
     def _loaded(self, model: Model) -> Detector | Locator:
         if isinstance(model, Detector | Locator):
@@ -182,7 +195,8 @@ class Pipeline:
         for locator in self.locators:
             found = view.landmarks_in_original(landmarks_in(locator, view.image, objects))
             depth = ranging.depth if len(found) else None
-            parts.append(placed(found, locator, objects, frame.size, frame.camera, depth))
+            scan = ranging.scan if len(found) and locator.card.on_side else None
+            parts.append(placed(found, locator, objects, frame, depth, scan))
         return Landmarks.concatenate(parts)
 
 

@@ -42,7 +42,7 @@ class Launch:
         self.log = log
         with log.open("w") as output:
             self.process = subprocess.Popen(
-                ["ros2", *words],
+                words,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -110,8 +110,10 @@ class Harness:
         ros_arguments = ["--ros-args", "-r", f"__ns:={self.namespace}", *file]
         return self.start("run", "landprior_ros", node, *ros_arguments)
 
-    def start(self, *words):
-        self.launches.append(Launch(words, self.folder / f"launch{len(self.launches)}.log"))
+    def start(self, *words, program="ros2"):
+        self.launches.append(
+            Launch([program, *words], self.folder / f"launch{len(self.launches)}.log")
+        )
         return self.launches[-1]
 
     def listen(self, kind, topic, qos=100):

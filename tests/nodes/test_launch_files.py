@@ -63,6 +63,13 @@ def test_arguments_override_the_file_and_the_file_overrides_defaults(ros, tmp_pa
     assert ros.parameter("threshold", "landmark_locator") == 1
 
 
+@pytest.mark.parametrize("model", ["light_switches", "room_door_handles"])
+def test_a_launch_file_sets_the_model_of_its_name(ros, model):
+    file = ROOT / f"launch/{model}.launch.py"
+    ros.start("launch", str(file), f"namespace:={ros.namespace}", "autostart:=false")
+    assert ros.parameter("model", "landmark_locator") == model
+
+
 def test_misspelt_names_are_named(ros):
     file = ros.parameter_file(treshold=0.3, categories=[], use_sim_time=False)
     launch = ros.launch("cars.launch.py", params_file=file, imgae="x", autostart=False)

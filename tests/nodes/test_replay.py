@@ -75,6 +75,7 @@ def test_the_nodes_give_what_the_command_gives_on_one_bag(ros, landprior, whole_
     cars = ros.listen(Detection2DArray, "detections")
     handles = ros.listen(Detection2DArray, "landmarks")
     tracks = ros.listen(Odometry, "tracks", 1000)
+    maps = ros.listen(Detection3DArray, "landmark_map")
     video = tmp_path / "demo.mp4"
     launch = ros.replay(input=bag, landmarks="door_handles", video=video)
     rows = [car for record in records for car in record["detections"]]
@@ -100,7 +101,12 @@ def test_the_nodes_give_what_the_command_gives_on_one_bag(ros, landprior, whole_
         live = as_arrays(own_handles)
         assert [int(d.id) for d in own_handles.detections] == [p["track"] for p in points] != []
         assert boxes.centres(live.xyxy) == close_to(points, "xy")
-        assert live.centre_xyz == close_to(points, "xyz")
+        assert live.centre_xyz == close_to([{"xyz": [0, 0, 0]} | p for p in points], "xyz")
+    ros.wait(lambda: len(maps) == 6)
+    known = records[-1]["landmark_map"]
+    assert [int(d.id) for d in maps[-1].detections] == [entry["id"] for entry in known] != []
+    places = [numbers(d.bbox.center.position, "xyz") for d in maps[-1].detections]
+    assert np.array(places) == close_to(known, "xyz")
 
 
 def close_to(rows, name):
@@ -155,7 +161,7 @@ def test_ros_reads_every_message_that_we_write(landprior, kitti_drive, tmp_path)
         == latest["/detections_3d"].detections[0].results
     )
     assert "heading" in [marker.ns for marker in latest["/cars/markers"].markers]
-    assert latest["/markers"].markers[-1].ns == "landmark"
+    assert [marker.ns for marker in latest["/markers"].markers[-2:]] == ["landmark", "normal"]
     assert latest["/landmarks_3d"].detections[0].id in [
         d.id for d in latest["/detections"].detections
     ]

@@ -3,7 +3,8 @@ from dataclasses import replace
 import numpy as np
 
 from landprior_ros.perception.detections import Detections
-from landprior_ros.perception.drawing import VELOCITY, annotated
+from landprior_ros.perception.drawing import RING, VELOCITY, annotated
+from landprior_ros.perception.landmarks import Landmarks
 from landprior_ros.synthetic.street import CAMERA
 
 GREY = np.full((384, 1248, 3), 128, np.uint8)
@@ -24,3 +25,10 @@ def test_a_moving_car_has_an_arrow_in_the_image_and_in_the_birds_eye_view():
     for found, arrows in ((parked, False), (moving, True)):
         green = np.abs(annotated(GREY, found, None, CAMERA) - np.array(VELOCITY)).max(axis=2) < 70
         assert green[:161, :161].any() == green[:, 161:].any() == arrows
+
+
+def test_a_landmarks_box_is_drawn_where_it_has_a_size():
+    point = Landmarks(["switch"], (600, 200), covariance=np.eye(2))
+    for found, boxed in ((point, False), (replace(point, size_xy=(80, 120)), True)):
+        drawn = annotated(GREY, Detections.empty(), found)
+        assert (drawn[140, 560:640] == RING).all() == (drawn[140:260, 640] == RING).all() == boxed

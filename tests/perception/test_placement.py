@@ -60,3 +60,50 @@ def test_a_true_handle_on_a_true_box_is_placed_where_it_is(streets):
         found = on_sides(points, sample.labels[truth.box_index], sample.camera)
         assert found.xyz == pytest.approx(truth.xyz, abs=0.15)
         assert (np.linalg.eigvalsh(found.covariance_xyz) > 0).all()
+
+
+def boxed(wall, size_xy, depth):
+    found = Landmarks(["handle"], wall.xy, covariance=np.eye(2), size_xy=size_xy)
+    noisy = depth + np.random.default_rng(0).normal(0, 0.002, depth.shape)
+    return on_surfaces(found, noisy, rooms.SIZE, rooms.CAMERA)
+
+
+@pytest.mark.parametrize("yaw", [0, 0.6])
+@pytest.mark.parametrize(
+    ("size_xy", "rows", "stand_off"),
+    [
+        ((120, 24), (-12, 12), 0.06),  # a lever
+        ((120, 70), (-35, -15), 0.06),  # on a long back plate, so that it misses the middle
+        ((300, 400), (-200, 200), 0.008),  # a switch's plate
+        ((700, 700), (-350, 350), 0.008),  # that overflows the frame
+    ],
+)
+def test_a_box_has_its_own_point_and_its_doors_normal(yaw, size_xy, rows, stand_off):
+    wall = rooms.wall(yaw=yaw, distance=0.5)
+    x, y = wall.xy.astype(int)
+    proud = rooms.plane_depth(wall.normal, wall.xyz + stand_off * wall.normal)
+    own = np.s_[
+        max(y + rows[0], 0) : y + rows[1], max(x - size_xy[0] // 2, 0) : x + size_xy[0] // 2
+    ]
+    depth = wall.depth.copy()
+    depth[own] = proud[own]
+    depth[:, x + size_xy[0] // 2 + 15 :] += 2  # the door's edge
+    found = boxed(wall, size_xy, depth)
+    assert (found.xyz[0] - wall.xyz) @ wall.normal == pytest.approx(stand_off, abs=0.002)
+    assert rooms.CAMERA.project(found.xyz)[0] == pytest.approx(wall.xy)
+    assert found.normal[0] @ wall.normal > np.cos(np.radians(2))
+
+
+def test_a_handle_that_returns_no_depth_is_on_its_door_with_a_wide_covariance():
+    wall = rooms.wall(yaw=0, distance=0.5)
+    x, y = wall.xy.astype(int)
+    wall.depth[y - 14 : y + 14, x - 62 : x + 62] = np.nan
+    found = boxed(wall, (120, 24), wall.depth)
+    assert found.xyz[0] == pytest.approx(wall.xyz, abs=0.002)
+    assert found.covariance_xyz[0, 2, 2] > 0.03**2
+
+
+@pytest.mark.parametrize("how", ["clean", "noise", "speckles", "hole", "edge", "pillar", "coarse"])
+def test_a_far_box_is_placed_as_well_as_a_point(how):
+    wall = rooms.wall()
+    assert boxed(wall, (16, 24), spoiled(wall, how)).xyz[0] == pytest.approx(wall.xyz, abs=0.01)

@@ -12,12 +12,13 @@ from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
 from landprior_ros.files import staged
 from landprior_ros.io.recordings.stream import RecordedFrame, Stream
+from landprior_ros.perception import boxes
 from landprior_ros.perception.landmarks import Landmarks
 from landprior_ros.perception.pipeline import Result
 from landprior_ros.perception.table import NONE
 
 INFO = {"description": "Model-labelled by landprior. Correct it before training on it."}
-POINT_BOX = 16  # pixels: the box of a landmark that belongs to no object
+POINT_BOX = 16  # pixels: the box of a landmark that has no size and belongs to no object
 
 
 @contextmanager
@@ -59,7 +60,8 @@ def coco_file(path: Path, stream: Stream) -> Iterator[Callable[[RecordedFrame, R
                 str(category), found.xyxy[row], found.score[row], points[points.box_index == row]
             )
         for row in np.flatnonzero(points.box_index == NONE):
-            box = np.r_[points.xy[row] - POINT_BOX / 2, points.xy[row] + POINT_BOX / 2]
+            half = np.nan_to_num(points.size_xy[row], nan=POINT_BOX) / 2
+            box = boxes.clipped(np.r_[points.xy[row] - half, points.xy[row] + half], width, height)
             annotate(str(points.category[row]), box, points.score[row], Landmarks.empty())
 
     with staged(path) as draft:

@@ -19,8 +19,14 @@ from landprior_ros.io.recordings.stream import RecordedFrame, Stream
 from landprior_ros.io.recordings.video import new_video
 from landprior_ros.messages.common import header
 from landprior_ros.messages.detections import detections_2d, detections_3d
-from landprior_ros.messages.landmarks import landmarks_2d, landmarks_3d
+from landprior_ros.messages.landmarks import (
+    landmark_map,
+    landmark_transforms,
+    landmarks_2d,
+    landmarks_3d,
+)
 from landprior_ros.messages.markers import landmark_markers, object_markers
+from landprior_ros.messages.transforms import tf_message
 from landprior_ros.messages.without_ros import make
 from landprior_ros.model.card import VIEWS
 from landprior_ros.perception.pipeline import Pipeline, Result
@@ -32,9 +38,14 @@ OBJECT_COLUMNS = (
     *("covariance_xyz", "yaw_variance", "track", "velocity_xyz", "covariance_velocity"),
 )
 LANDMARK_COLUMNS = (
-    *("score", "xy", "covariance", "box_index", "track"),
-    *("xyz", "covariance_xyz", "normal"),
+    *("score", "xy", "covariance", "size_xy", "box_index", "track", "id"),
+    *("xyz", "covariance_xyz", "normal", "size_wh"),
 )
+MAP_COLUMNS = (
+    *("id", "score", "xyz", "covariance_xyz", "normal", "orientation", "size_wh"),
+    *("track", "seen_at"),
+)
+MAP_TOPIC = "/landmark_map"
 FRAME_SUFFIXES = (".txt", ".png", ".jpg", ".jpeg")  # each frame has a file
 
 Write = Callable[[RecordedFrame, Result], object]
@@ -64,6 +75,9 @@ def _json_lines(path: Path, pipeline: Pipeline) -> Iterator[Write]:
         record |= {"over_ground": result.over_ground, "detections": _objects(result)}
         if pipeline.locators:
             record["landmarks"] = _rows(result.landmarks, LANDMARK_COLUMNS)
+        if result.map_frame is not None:
+            record["map_frame"] = result.map_frame
+            record["landmark_map"] = _rows(result.landmark_map, MAP_COLUMNS)
         print(json.dumps(record), file=file)
 
     with staged(path) as draft, draft.open("w", encoding="utf-8") as file:
@@ -97,10 +111,15 @@ def _bag(path: Path, stream: Stream, pipeline: Pipeline) -> Iterator[Write]:
             msg_3d = messages["/landmarks_3d"] = landmarks_3d(
                 make, stamped, result.landmarks, result.frame.vertical
             )
-            messages["/markers"] = landmark_markers(make, msg_3d)
+            messages["/markers"] = landmark_markers(make, msg_3d, result.landmarks)
+        if result.map_frame is not None:
+            in_fixed = header(make, frame.stamp_ns, result.map_frame)
+            messages[MAP_TOPIC] = landmark_map(make, in_fixed, result.landmark_map)
+            if frames := landmark_transforms(result.landmark_map, result.map_frame):
+                messages["/tf"] = tf_message(make, frame.stamp_ns, frames)
         bag.write_tf(frame)
         for topic, message in messages.items():
-            bag.write(topic, frame.stamp_ns, message)
+            bag.write(topic, frame.stamp_ns, message, latched=topic == MAP_TOPIC)
 
     with new_bag(path, stream.static_transforms, "results") as bag:
         yield write

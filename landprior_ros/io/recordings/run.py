@@ -105,9 +105,8 @@ class Run:
         stamp_ns = recorded.stamp_ns
         tree = TransformTree([*recorded.transforms, *stream.static_transforms])
         fixed, base = tree.fixed_and_base(recorded.frame_id, stamp_ns)
-        pose, up = pose_and_up(
-            tree.lookup, recorded.frame_id, stamp_ns, self.fixed_frame or fixed, base
-        )
+        fixed = (self.fixed_frame or fixed).lstrip("/")
+        pose, up = pose_and_up(tree.lookup, recorded.frame_id, stamp_ns, fixed, base)
 
         def scan() -> Scan | None:
             if not recorded.scan:
@@ -125,6 +124,7 @@ class Run:
             up_from(*np.radians(self.attitude)) if self.attitude else up,
             recorded.depth,
             scan if recorded.scan else None,
+            fixed_frame=fixed,
         )
 
 

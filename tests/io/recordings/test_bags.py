@@ -5,6 +5,7 @@ import cv2
 import numpy as np
 import pytest
 from rosbags import rosbag1, rosbag2
+from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_typestore
 
 from landprior_ros.io.labels.formats import read_dataset
@@ -12,10 +13,11 @@ from landprior_ros.io.recordings.bag_writer import is_own_bag, new_bag
 from landprior_ros.io.recordings.inputs import open_input
 from landprior_ros.io.recordings.stream import Reading
 from landprior_ros.messages.camera_info import camera_info
-from landprior_ros.messages.common import header
+from landprior_ros.messages.common import header, numbers
 from landprior_ros.messages.images import image_message
+from landprior_ros.messages.transforms import Transform, tf_message
 from landprior_ros.messages.without_ros import make, typestore
-from tests import rooms
+from tests import rooms, walks
 from tests.support import depth_message
 
 
@@ -148,6 +150,37 @@ def test_a_bags_depth_places_switches_even_if_it_is_recorded_late(landprior, tmp
     assert third["xyz"] == pytest.approx(walls[2].xyz, abs=0.01)
     assert first["normal"] == pytest.approx(walls[0].normal, abs=0.02)
     assert "xyz" not in second
+
+
+def test_a_bag_with_poses_gives_the_map_in_its_fixed_frame(landprior, tmp_path):
+    rng = np.random.default_rng(0)
+    poses = walks.approach((-0.9, 0.1, 0), (-0.6, 0, 0), 5)
+    with new_bag(tmp_path / "walk.mcap") as bag:
+        for index, pose in enumerate([*poses, walks.turn_away(poses[-1])[-1]], start=1):
+            view = walks.view(pose, rng)
+            stamped = header(make, stamp := index * 10**8, "eye")
+            moved = Transform.from_matrix("robot/odom", "eye", view.pose)
+            bag.write("/tf", stamp, tf_message(make, stamp, [moved]))
+            bag.write("/camera_info", stamp, camera_info(make, stamped, walks.CAMERA, walks.SIZE))
+            bag.write("/depth", stamp, depth_message(make, view.depth, "32FC1", stamp))
+            bag.write("/image", stamp, image_message(make, stamped, view.image))
+    words = ["run", tmp_path / "walk.mcap", "--model", "light_switches", "--out"]
+    landprior(*words, tmp_path / "a.jsonl")
+    first, *_, last = records(tmp_path / "a.jsonl")
+    [entry] = last["landmark_map"]
+    assert (first["landmark_map"], last["landmarks"], last["map_frame"]) == ([], [], "robot/odom")
+    assert entry["id"] == first["landmarks"][0]["id"]
+    assert entry["xyz"] == pytest.approx(walks.TARGET, abs=0.01)
+
+    landprior(*words, tmp_path / "a.mcap")
+    with AnyReader([tmp_path / "a.mcap"]) as bag:
+        latest = {c.topic: bag.deserialize(data, c.msgtype) for c, _, data in bag.messages()}
+        assert bag.topics["/landmark_map"].msgcount == 6
+    [frame] = map(Transform.of, latest["/tf"].transforms)
+    [detection] = latest["/landmark_map"].detections
+    assert frame[:2] == (detection.header.frame_id, "light_switch_1")
+    assert frame.xyz == numbers(detection.bbox.center.position, "xyz")
+    assert frame.xyz == pytest.approx(entry["xyz"], abs=1e-4)
 
 
 def test_frames_are_spread_by_change_and_prelabelled_for_correction(landprior, streets, tmp_path):
