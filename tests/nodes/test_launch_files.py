@@ -6,6 +6,7 @@ import subprocess
 import sys
 from importlib.util import find_spec
 
+import numpy as np
 import pytest
 import yaml
 from vision_msgs.msg import LabelInfo
@@ -68,6 +69,16 @@ def test_a_launch_file_sets_the_model_of_its_name(ros, model):
     file = ROOT / f"launch/{model}.launch.py"
     ros.start("launch", str(file), f"namespace:={ros.namespace}", "autostart:=false")
     assert ros.parameter("model", "landmark_locator") == model
+
+
+@pytest.mark.parametrize(("model", "category"), [("light_switches", "light_switch")])
+def test_a_launch_files_model_is_shipped_and_answers(ros, model, category):
+    labels = ros.listen(LabelInfo, "landmark_label_info", LATCHED)
+    camera = Camera(ros, results="landmarks")
+    ros.launch(f"{model}.launch.py")
+    assert len(camera.ask(raw(np.full((480, 640, 3), 128, np.uint8)))) == 0
+    ros.wait(lambda: labels)
+    assert [entry.class_name for entry in labels[0].class_map] == [category]
 
 
 def test_misspelt_names_are_named(ros):
