@@ -34,9 +34,14 @@ def inspect(
     out = out or Path(f"{Path(model).stem}_pictures")
     print(opened.card.describe())
     pictures = {"templates.png": template_picture(opened)} if opened.bank else {}
-    if opened.prior:
-        print(f"prior: {len(opened.prior.sources)} source models of {opened.prior.category}")
-        pictures["prior.png"] = prior_picture(opened.features, opened.prior, cell)
+    for prior in opened.priors:
+        print(f"prior: {len(prior.sources)} source models of {prior.category}")
+    for prior in opened.priors[:1]:
+        pictures["prior.png"] = (
+            prior_picture(opened.general, prior.crops, cell)
+            if opened.general and prior.crops
+            else prior_picture(opened.features, prior, cell)
+        )
     for name, figure in pictures.items():
         with staged_files(out) as drafts:
             figure.savefig(drafts / name)

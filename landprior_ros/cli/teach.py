@@ -31,7 +31,9 @@ RENDERED_STREETS = 60
 
 def teach(
     examples: Examples,
-    category: Name,
+    category: Annotated[
+        list[str], Option(help="The name in the labels, in any letter case. May be repeated.")
+    ],
     out: Annotated[Path, Option(help="The new .onnx file.")],
     base: Base = "cars",
     shots: Annotated[int | None, Option(min=1, help="Draw this many examples a view.")] = None,
@@ -47,31 +49,40 @@ def teach(
     backgrounds: Backgrounds = 96,
     threads: Threads = None,
 ) -> None:
-    """Add a category to a model, or replace one, from a handful of examples.
+    """Add categories to a model, or replace them, from a handful of examples.
 
     Example: landprior teach kitti/object --from cars --category tram --shots 1 --out trams.onnx
     """
     from landprior_ros.fewshot.examples import draw, shots_of, with_size
+    from landprior_ros.fewshot.holdout import write_sheet
     from landprior_ros.fewshot.priors.catalogue import check_prior
     from landprior_ros.fewshot.priors.prior import read_prior
     from landprior_ros.fewshot.teach import teach
 
     check_output(out, suffixes=[".onnx"])
+    check_output(sheet := out.with_suffix(".holdout.jpg"))
     if size and not all(0 < side < math.inf for side in size):
         raise InputError("--size takes a length, a width and a height in metres, all above 0")
-    training_set = _training_set(examples, base, [category], seed, mirror, backgrounds, threads)
+    names = list({canonical(name): name for name in category}.values())
+    if size and len(names) > 1:
+        raise InputError("--size is one category's; teach the others in a call of their own")
+    training_set = _training_set(examples, base, names, seed, mirror, backgrounds, threads)
+    model = training_set.model
     if prior_file:
-        training_set = replace(
-            training_set,
-            model=training_set.model.with_prior(read_prior(prior_file), str(prior_file)),
-        )
-    check_prior(prior.lower(), training_set.model.prior)
+        model = model.with_prior(read_prior(prior_file), str(prior_file))
+    check_prior(prior.lower(), next(iter(model.priors), None))
 
-    drawn = draw(shots_of(training_set.samples, category), shots, training_set.rng)
-    model = teach(training_set, category, [with_size(shot, size) for shot in drawn], prior.lower())
+    drawn = {n: draw(shots_of(training_set.samples, n), shots, training_set.rng) for n in names}
+    sized = {name: [with_size(shot, size) for shot in own] for name, own in drawn.items()}
+    model, outcomes = teach(replace(training_set, model=model), sized, prior.lower(), size)
     model.crediting(examples.resolve().name).save(out)
-    [taught] = (c for c in model.card.categories if canonical(c.name) == canonical(category))
-    print(f"wrote {out}, with {', '.join(model.card.names)}", taught.describe(), sep="\n")
+    write_sheet(outcomes, sheet)
+    for outcome in outcomes:
+        taught = model.card.categories[model.card.names.index(outcome.name)]
+        print(taught.model_copy(update={"scores": {}}).describe(), outcome.describe(), sep="\n  ")
+    print(f"wrote {out}, with {', '.join(model.card.names)}\nlook at {sheet} for the mistakes")
+    if useless := [repr(outcome.name) for outcome in outcomes if outcome.is_useless]:
+        raise InputError(f"as taught, {' and '.join(useless)} is of no use: label more, as said above")
 
 
 def prior(

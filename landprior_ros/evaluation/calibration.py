@@ -8,7 +8,9 @@ from landprior_ros.arrays import Array
 SLOPES = (0.1, 10.0)  # a flatter line would no longer tell a box's best candidates apart
 
 
-def platt(logits: Array, correct: Array, weights: Array | None = None) -> tuple[float, float]:
+def platt(
+    logits: Array, correct: Array, weights: Array | None = None, slopes: tuple[float, float] = SLOPES
+) -> tuple[float, float]:
     """The slope and shift of Platt's logistic fit, with his soft targets against overconfidence."""
     weights = np.ones(len(logits)) if weights is None else weights
     targets = np.where(correct, 1 - 1 / (weights @ correct + 2), 1 / (weights @ ~correct + 2))
@@ -18,7 +20,7 @@ def platt(logits: Array, correct: Array, weights: Array | None = None) -> tuple[
         fitted = line[0] * (logits - middle) + line[1]
         return float(weights @ (np.logaddexp(0, fitted) - targets * fitted))
 
-    slope, shift = minimize(loss, [1.0, -3.0], bounds=[SLOPES, (-100, 100)]).x
+    slope, shift = minimize(loss, [max(1.0, slopes[0]), -3.0], bounds=[slopes, (-100, 100)]).x
     return float(slope), float(shift - slope * middle)
 
 

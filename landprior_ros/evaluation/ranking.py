@@ -91,23 +91,23 @@ def rank(frames: Frames, task: Task, difficulty: Difficulty) -> Ranking:
         excused = (boxes.heights(own.xyxy) < difficulty.min_height) | (
             boxes.coverage(own.xyxy, labels.xyxy[labels.named(DONT_CARE)]) > task.min_overlap
         ).any(axis=1)
-        match = _match(own, truth, task.min_overlap)
-        # A last entry stands for "no label", which is match -1.
-        hit = np.r_[counts, False][match]
-        true_alpha = np.r_[truth.alpha, np.nan][match]
-        rows.append(np.c_[own.score, hit, own.alpha, true_alpha][hit | (match < 0) & ~excused])
+        taken = match(own, truth, task.min_overlap)
+        # A last entry stands for "no label", which is -1.
+        hit = np.r_[counts, False][taken]
+        true_alpha = np.r_[truth.alpha, np.nan][taken]
+        rows.append(np.c_[own.score, hit, own.alpha, true_alpha][hit | (taken < 0) & ~excused])
     table = np.concatenate(rows)
     score, hit, alpha, true_alpha = table[np.argsort(-table[:, 0], kind="stable")].T
     return Ranking(score, hit > 0, alpha, true_alpha, positives)
 
 
-def _match(found: Detections, truth: Labels, min_overlap: float) -> Array:
+def match(found: Detections, truth: Labels, min_overlap: float) -> Array:
     """For each detection the label that it takes, or -1. Higher scores choose first."""
     overlap = boxes.iou(found.xyxy, truth.xyxy)
-    match = np.full(len(found), -1)
+    taken = np.full(len(found), -1)
     order = np.argsort(-found.score, kind="stable")
     for row in order[(overlap[order] > min_overlap).any(axis=1)]:
         if overlap[row].max() > min_overlap:
-            match[row] = overlap[row].argmax()
-            overlap[:, match[row]] = 0
-    return match
+            taken[row] = overlap[row].argmax()
+            overlap[:, taken[row]] = 0
+    return taken

@@ -5,21 +5,28 @@ from dataclasses import replace
 
 import numpy as np
 
-from landprior_ros.arrays import Array
+from landprior_ros.arrays import Array, Image
 from landprior_ros.fewshot.category_trainer import CategoryTrainer
+from landprior_ros.fewshot.crop_set import crop_set
+from landprior_ros.fewshot.crop_trainer import CropTrainer
 from landprior_ros.fewshot.examples import Shot, bags_among, draw
 from landprior_ros.fewshot.negatives import Negatives
+from landprior_ros.fewshot.photos import photos_for, shots_in
 from landprior_ros.fewshot.priors.prior import Prior
 from landprior_ros.fewshot.priors.shape import ellipsoid
 from landprior_ros.fewshot.regulariser import Regulariser
 from landprior_ros.fewshot.training_set import TrainingSet
 from landprior_ros.fewshot.weights import Weights, rescaled
+from landprior_ros.model.card import ANY_OBJECT
 from landprior_ros.progress import progress
 
 # The paper's.
 SOURCES = 5
 PER_VIEW = 15
 POOL_PER_VIEW = 45  # that the sources draw from
+CROP_POOL_PER_VIEW = 100
+JITTERED = 3  # boxes for each of those
+REFERENCES = 160  # examples that are stored
 
 
 def learn_prior(
@@ -42,7 +49,38 @@ def learn_prior(
     own = model.weights_of(name)
     mean = _on_svm_scale(own, whole, negatives) if own else whole.weights()
     shape = ellipsoid(_proportions(pool)) if mesh is None else mesh
-    return Prior(name.lower(), model.fingerprint, tuple(sources), mean, shape)
+    prior = Prior(name.lower(), model.fingerprint, tuple(sources), mean, shape)
+    return replace(prior, crops=_on_crops(training_set, prior, shots)) if model.general else prior
+
+
+def _on_crops(training_set: TrainingSet, dense: Prior, shots: Sequence[Shot]) -> Prior:
+    """The same on the model's general crop features."""
+    features = training_set.model.general
+    assert features
+    rng = training_set.rng
+    name = dense.category
+    pool = draw(shots, CROP_POOL_PER_VIEW, rng)
+    photos = photos_for(replace(training_set, backgrounds=0), {name: pool})
+    photos = [replace(photo, scene=str(index)) for index, photo in enumerate(photos)]
+
+    def anywhere(image: Image) -> Array:
+        corners = rng.uniform(0, image.shape[1::-1], (2, 2, 2))
+        return np.sort(corners, axis=1).reshape(-1, 4)
+
+    data = crop_set(features, photos, [name], anywhere, training_set.mirror, rng, JITTERED)
+    trainer = CropTrainer(features, name, "none", ())
+    nothing = data.windows[:0]
+    sources = []
+    for _ in range(SOURCES):
+        scenes = [shot.sample.scene for shot in draw(shots_in(photos, name), PER_VIEW, rng)]
+        weights = trainer.fit(data[np.isin(data.crops.scene, scenes)], nothing)
+        sources.append(replace(weights, heads=weights.heads[:0]))
+    drawn = [shots[index] for index in rng.permutation(len(shots))[:REFERENCES]]
+    of_kinds = name != ANY_OBJECT  # a bank's objects are the negatives of its kinds
+    examples = np.concatenate(
+        [features.extract(shot.sample.image(), shot.label.xyxy, of_kinds) for shot in drawn]
+    )
+    return replace(dense, sources=tuple(sources), mean=trainer.fit(data, nothing), examples=examples)
 
 
 def _on_svm_scale(weights: Weights, trainer: CategoryTrainer, negatives: Negatives) -> Weights:

@@ -1,17 +1,15 @@
-"""From an SVM's scores to probabilities, and to a threshold."""
+"""From an SVM's scores to probabilities."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logsumexp
+from scipy.special import logsumexp
 
 from landprior_ros.arrays import Array
-from landprior_ros.evaluation.calibration import best_threshold, platt
+from landprior_ros.evaluation.calibration import platt
 from landprior_ros.evaluation.ranking import average_precision
 from landprior_ros.fewshot.weights import SHARPNESS, Weights, sharpened
-
-THRESHOLDS = (0.2, 0.7)  # a few examples cannot justify one outside these
 
 
 class Scores(NamedTuple):
@@ -39,9 +37,3 @@ def calibrated(weights: Weights, scores: Scores) -> Weights:
     return replace(sharpened(weights), calibration=np.array(line))
 
 
-def threshold_for(weights: Weights, scores: Scores) -> float:
-    pooled, hits, counts = scores.ranked()
-    probability = expit(np.polyval(weights.calibration, pooled))
-    return round(
-        float(np.clip(best_threshold(probability, hits, counts, hits.sum()), *THRESHOLDS)), 3
-    )

@@ -20,7 +20,7 @@ from landprior_ros.model.card import VIEWS
 from landprior_ros.perception import heads
 from landprior_ros.perception.viewpoint import orientation_similarity
 
-FOLDS = 3
+FOLDS = 4
 PER_COMPONENT = 10  # examples with no view that it takes to start another template
 GUIDE_BAGS = 3  # how many bags the source's aspect ratio counts for
 CLEARLY_BETTER = 1.08  # times the held-out merit, to displace an earlier regulariser
@@ -83,6 +83,17 @@ class CategoryTrainer:
         self._fits = {chosen: self._fits.get(chosen, self.templates)}
         self.improve(negatives)
         return trials[best]
+
+    def without(self, scene: str, negatives: Negatives) -> Weights:
+        """The weights as they would be had that scene not been seen."""
+        kept = np.array([bag.scene != scene for bag in self.bags])
+        if not kept.any():
+            return self.weights()
+        bags = list(np.array(self.bags)[kept])
+        [(regulariser, start)] = self._fits.items()
+        templates = self.svm.fit(bags, negatives[negatives.scene != scene], regulariser, start)
+        fitted = fit_heads(self.features, bags, self.views[kept], self._fold[kept], self._source)
+        return Weights(templates, self.svm.widths, *fitted)
 
     def scores(self, negatives: Negatives) -> Scores:
         """On what the templates were fitted to."""

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from landprior_ros.arrays import Array
 from landprior_ros.fewshot.examples import LATENT, Bag
-from landprior_ros.fewshot.features.interface import Features
+from landprior_ros.fewshot.features.interface import Layout
 from landprior_ros.fewshot.negatives import Negatives
 from landprior_ros.fewshot.regulariser import Regulariser
 from landprior_ros.fewshot.svm import Problem, solve
@@ -31,7 +31,7 @@ class Choice(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class LatentSvm:
-    features: Features
+    features: Layout
     widths: Array
 
     def blank(self) -> Array:
@@ -78,33 +78,39 @@ class LatentSvm:
 
         # A labelled view must lead the others too, unless they need windows of their own.
         ranked = np.flatnonzero([self.features.rigid and bag.view != LATENT for bag in bags])
-        bag = np.repeat(ranked, views - 1)
-        turn = np.tile(np.arange(1, views), len(ranked))
-        other = bag * views + (choice.view[bag] + turn) % views
-
-        def scores(columns: Array, factor: Array | float = 1.0) -> sparse.csr_matrix:
-            entries = np.broadcast_to(factor, len(columns)), columns, np.arange(len(columns) + 1)
-            return sparse.csr_matrix(
-                entries, (len(columns), (count + len(negatives)) * views), copy=True
-            )
-
-        lead = scores(own[bag], 1 / VIEW_MARGINS[turn]) - scores(other, 1 / VIEW_MARGINS[turn])
-        costs = np.r_[
-            positive_cost,
-            np.ones(len(against)),
-            VIEW_COST * positive_cost[bag] * VIEW_MARGINS[turn] ** 2,
-        ]
+        total = (count + len(negatives)) * views
+        lead, lead_costs = view_leads(ranked, choice.view[ranked], positive_cost[ranked], total)
         return Problem(
             np.concatenate([choice.windows, negatives.windows]),
-            sparse.vstack([scores(own), scores(against, -1.0), lead], format="csr"),
+            sparse.vstack([picks(own, total), picks(against, total, -1.0), lead], format="csr"),
             np.r_[
                 np.ones(count),
                 -_ceilings(negatives, regulariser)[negatives.applies],
-                np.ones(len(bag)),
+                np.ones(len(lead_costs)),
             ],
-            self.features.cost * costs,
+            self.features.cost * np.r_[positive_cost, np.ones(len(against)), lead_costs],
             self.features.mask(self.widths),
         )
+
+
+def picks(columns: Array, total: int, factor: Array | float = 1.0) -> sparse.csr_matrix:
+    """Margins that are each one of the `total` scores, which are by window and then by view."""
+    entries = np.broadcast_to(factor, len(columns)), columns, np.arange(len(columns) + 1)
+    return sparse.csr_matrix(entries, (len(columns), total), copy=True)
+
+
+def view_leads(
+    windows: Array, views: Array, costs: Array, total: int
+) -> tuple[sparse.csr_matrix, Array]:
+    """The margins by which each of these windows' view leads each other view, and their costs."""
+    count = len(VIEWS)
+    row = np.repeat(np.arange(len(windows)), count - 1)
+    turn = np.tile(np.arange(1, count), len(windows))
+    right, wrong = (
+        picks(windows[row] * count + view % count, total, 1 / VIEW_MARGINS[turn])
+        for view in (views[row], views[row] + turn)
+    )
+    return right - wrong, VIEW_COST * costs[row] * VIEW_MARGINS[turn] ** 2
 
 
 def _ceilings(negatives: Negatives, regulariser: Regulariser) -> Array:

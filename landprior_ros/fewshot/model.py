@@ -2,7 +2,9 @@
 
 import base64
 import hashlib
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from itertools import count, takewhile
 from pathlib import Path
 
 import onnx
@@ -11,6 +13,7 @@ from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
 from landprior_ros.fewshot.bank_graph import bank_graph
 from landprior_ros.fewshot.features.cnn import Cnn
+from landprior_ros.fewshot.features.general import WINDOWS, GeneralFeatures
 from landprior_ros.fewshot.features.hog import ROOT_MARGINS, Hog
 from landprior_ros.fewshot.features.hog_parts import PART_MARGINS, HogParts
 from landprior_ros.fewshot.features.hog_pyramid import hog_pyramid
@@ -28,8 +31,8 @@ from landprior_ros.model.card import (
     Category,
     DetectorCard,
 )
-from landprior_ros.model.session import MAX_MODEL_BYTES, find_model, open_bytes
-from landprior_ros.model.stages import FIRST_STAGE, needed_for, parse_model, stages
+from landprior_ros.model.session import MAX_MODEL_BYTES, OpenModel, find_model, open_bytes
+from landprior_ros.model.stages import FIRST_STAGE, TAUGHT_STAGE, needed_for, parse_model, stages
 from landprior_ros.perception.names import canonical
 
 BANK_KEY = f"{METADATA_KEY}.bank"
@@ -43,9 +46,11 @@ class Model:
     features: Features
     card: DetectorCard
     bank: tuple[Weights, ...] = ()  # in the order of the card's banks
-    prior: Prior | None = None
+    priors: tuple[Prior, ...] = ()  # one for each source category
     any_object: Weights | None = None  # templates that propose things of every kind
     later_stages: tuple[onnx.GraphProto, ...] = ()  # which teaching leaves alone
+    general: GeneralFeatures | None = None
+    crop_bank: Mapping[str, Weights] = field(default_factory=dict)  # the taught stage's, by name
 
     @property
     def fingerprint(self) -> str:
@@ -57,26 +62,35 @@ class Model:
         return digest.hexdigest()
 
     def weights_of(self, name: str) -> Weights | None:
+        if name == ANY_OBJECT:
+            return self.any_object
         banks = (c.bank for c in self.card.categories if canonical(c.name) == canonical(name))
         return next((self.bank[self.card.banks.index(bank)] for bank in banks), None)
 
-    def with_category(self, category: Category, weights: Weights) -> "Model":
+    def with_category(
+        self, category: Category, dense: Weights | None, on_crops: Weights | None = None
+    ) -> "Model":
         """A category of the same name, in any case, is replaced with all that it owned."""
         categories = {canonical(own.name): own for own in self.card.categories}
         categories[canonical(category.name)] = category
         if len(categories) > MAX_CATEGORIES:
             raise InputError(f"a model holds at most {MAX_CATEGORIES} categories")
-        banks = dict(zip(self.card.banks, self.bank, strict=True)) | {category.bank: weights}
+        banks = dict(zip(self.card.banks, self.bank, strict=True))
+        banks |= {category.bank: dense} if dense else {}
         card = self.card.model_copy(update={"categories": tuple(categories.values())})
-        return replace(self, card=card, bank=tuple(banks[name] for name in card.banks))
+        crop_bank = {**self.crop_bank, category.name: on_crops} if on_crops else self.crop_bank
+        bank = tuple(banks[name] for name in card.banks)
+        return replace(self, card=card, bank=bank, crop_bank=crop_bank)
 
     def with_prior(self, prior: Prior, origin: str = "the prior") -> "Model":
+        """As its first source, and in place of one of the same category."""
         if prior.fingerprint != self.fingerprint:
             raise InputError(
                 f"{origin} does not fit this model: it was learned on other features; "
                 "learn one for it with `landprior prior`"
             )
-        return replace(self, prior=prior)
+        others = (own for own in self.priors if own.category != prior.category)
+        return replace(self, priors=(prior, *others))
 
     def crediting(self, data: str) -> "Model":
         """With `data` added to what the card says that it learned from."""
@@ -85,21 +99,36 @@ class Model:
         update = {"training_data": known if credit in known else f"{known} {credit}".strip()}
         return replace(self, card=self.card.model_copy(update=update))
 
+    def graph(self) -> onnx.GraphProto:
+        proposers = [self.any_object] if self.any_object and self.card.proposes_any_object else []
+        dense = chain(self.features.extractor, bank_graph(self.features, [*self.bank, *proposers]))
+        taught = [self.general.stage(self._on_crops)] if self.general else []
+        return beside(dense, *self.later_stages, *taught)
+
+    def opened(self) -> OpenModel:
+        """To run, as its file would."""
+        data = as_model(self.graph(), {METADATA_KEY: self.card.model_dump_json()})
+        return open_bytes(data, "the new model", self.features.threads, "cpu")
+
     def to_bytes(self) -> bytes:
         arrays: dict[str, object] = {
             "maps": [output.name for output in self.features.extractor.output]
         }
         arrays |= {"channels": self.features.channels} if isinstance(self.features, Cnn) else {}
-        weights = {
-            k: v for index, w in enumerate(self.bank) for k, v in w.arrays(str(index)).items()
-        }
-        weights |= self.any_object.arrays(ANY_OBJECT) if self.any_object else {}
-        packed = {BANK_KEY: archive.pack(arrays | weights)}
-        packed |= {PRIOR_KEY: self.prior.to_bytes()} if self.prior else {}
+        arrays |= {"general": self.general.channels} if self.general else {}
+        named = {str(index): weights for index, weights in enumerate(self.bank)}
+        named |= {f"{TAUGHT_STAGE}{index}": weights for index, weights in enumerate(self._on_crops)}
+        named |= {ANY_OBJECT: self.any_object} if self.any_object else {}
+        for name, weights in named.items():
+            arrays |= weights.arrays(name)
+        packed = {BANK_KEY: archive.pack(arrays)}
+        packed |= {_prior_key(index): prior.to_bytes() for index, prior in enumerate(self.priors)}
         metadata = {key: base64.b64encode(data).decode() for key, data in packed.items()}
-        graph = chain(self.features.extractor, bank_graph(self.features, self.bank))
-        graph = beside(graph, *self.later_stages)
-        return as_model(graph, {METADATA_KEY: self.card.model_dump_json(), **metadata})
+        return as_model(self.graph(), {METADATA_KEY: self.card.model_dump_json(), **metadata})
+
+    @property
+    def _on_crops(self) -> list[Weights]:
+        return [self.crop_bank[category.name] for category in self.card.on_crops]
 
     def save(self, path: Path) -> None:
         with staged(path) as draft:
@@ -130,11 +159,26 @@ def read_model(name: str | Path, threads: int | None = None) -> Model:
             stored.graph, ends({name: (FLOAT, 2 if name == ANCHORS else 4) for name in maps})
         )
         stored_features = _features(card, extractor, arrays, threads)
-    prior = (
-        Prior.from_bytes(_decoded(packed, PRIOR_KEY), str(path)) if PRIOR_KEY in packed else None
+        general = None
+        if card.taught:
+            graph = needed_for(stored.graph, ends({WINDOWS: (FLOAT, 2)}))
+            general = GeneralFeatures(graph, arrays["general"].tolist(), card.taught, threads)
+        crop_bank = {
+            category.name: Weights.from_arrays(arrays, f"{TAUGHT_STAGE}{index}")
+            for index, category in enumerate(card.on_crops)
+        }
+    keys = takewhile(packed.__contains__, map(_prior_key, count()))
+    priors = tuple(Prior.from_bytes(_decoded(packed, key), str(path)) for key in keys)
+    later = tuple(
+        stage.graph
+        for name, stage in stages(stored).items()
+        if name not in (FIRST_STAGE, TAUGHT_STAGE)
     )
-    later = tuple(stage.graph for name, stage in stages(stored).items() if name != FIRST_STAGE)
-    return Model(stored_features, card, bank, prior, any_object, later)
+    return Model(stored_features, card, bank, priors, any_object, later, general, crop_bank)
+
+
+def _prior_key(index: int) -> str:
+    return f"{PRIOR_KEY}{index or ''}"
 
 
 def _features(

@@ -10,7 +10,7 @@ from landprior_ros.errors import InputError
 from landprior_ros.fewshot.features.hog import Hog
 from landprior_ros.fewshot.features.hog_parts import REACH, SIDE, HogParts, filters_of, left_edges
 from landprior_ros.fewshot.features.hog_pyramid import SIGNED, UNSIGNED
-from landprior_ros.fewshot.features.interface import Features
+from landprior_ros.fewshot.features.interface import Features, Layout
 from landprior_ros.fewshot.model import Model
 from landprior_ros.fewshot.priors.prior import Prior
 from landprior_ros.fewshot.priors.shape import Viewer, cell_at, cell_centre
@@ -54,7 +54,7 @@ def template_picture(model: Model) -> Figure:
     return figure
 
 
-def prior_picture(features: Features, prior: Prior, cell: tuple[int, int, int] | None) -> Figure:
+def prior_picture(features: Layout, prior: Prior, cell: tuple[int, int, int] | None) -> Figure:
     """How strongly SVM-Σ ties each cell to a reference cell, painted on the shape in every view."""
     used = features.roots(features.mask(prior.mean.widths))[..., 0]
     view, row, column = cell or (FRONT_LEFT, used.shape[1] * 2 // 3, used.shape[2] // 2)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
 from landprior_ros.errors import InputError
 from landprior_ros.model.migrations import migrated
@@ -36,16 +36,26 @@ class Category(BaseModel):
     prior: str | None = None  # that it was taught under; none if it was trained with the extractor
     examples: tuple[int, ...] = ()  # that it was taught from, in each view
     scores: dict[str, float] = {}  # measured; each name says what, and on which data
+    # If the taught stage names it: the slope and shift from that stage's score to a logit.
+    calibration: tuple[float, float] | None = None
+    size_lwh: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None  # of a kind
 
     @property
     def bank(self) -> str:
         return self.group or self.name
 
+    @property
+    def is_kind(self) -> bool:
+        """Whether it is only a finer name for objects that a trained bank finds."""
+        return bool(self.calibration and self.group)
+
     def describe(self) -> str:
         gives = ["box"] + ["heading"] * self.has_heading + ["size"] * self.has_size
         title = f"{self.name}, on request" if self.on_request else self.name
         lines = [f"{title}: threshold {self.threshold:g}; gives {', '.join(gives)}"]
-        if self.prior and self.has_heading:
+        if self.is_kind:
+            lines.append(f"taught as a kind of {self.group}; {sum(self.examples)} examples")
+        elif self.prior and self.has_heading:
             shown = [
                 f"{view} {count}"
                 for view, count in zip(VIEWS, self.examples, strict=False)
@@ -119,15 +129,18 @@ class Suppression(BaseModel):
     voter_margin: Share = 0.1  # and this much more overlap than would suppress it
 
 
-class CropStage(BaseModel):
-    """The per-object stage, and how its answers are joined with the dense stage's."""
-
+class Cropping(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    side: Side = 96  # pixels of a crop
+    margin: Share = 0.15  # of a box's size, on each side
+
+
+class CropStage(Cropping):
+    """The per-object stage, and how its answers are joined with the dense stage's."""
 
     categories: tuple[str, ...] = Field(min_length=1)  # in the order of its outputs
     banks: tuple[str, ...]  # the dense bank that each of them was trained behind
-    side: Side = 96  # pixels of a crop
-    margin: Share = 0.15  # of a box's size, on each side
     proposals: int = Field(64, ge=1, le=1000)  # at most, from each bank
     # The dense stage's shares of the logarithm of the score, of the box, and of what is metric.
     dense_score: float = Field(0.5, gt=0, le=1)
@@ -139,6 +152,26 @@ class CropStage(BaseModel):
     confidence_alone: tuple[float, float] = (1, 0)
     name_shifts: dict[str, float] = {}  # added to their logits, as training draws rare names more
     unknown_below: Share = 0.1  # a given box that scores less gets no name
+
+
+class TaughtStage(BaseModel):
+    """The general crop features, and how the categories that were taught on them are found."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    of_others: Cropping = Cropping(side=160, margin=0.1)
+    of_kinds: Cropping = Cropping(side=192, margin=0.04)  # which need detail, and no better box
+    parent_score: Share = 0.3  # from which a trained bank's object may get a kind's name
+    proposals: int = Field(30, ge=1, le=1000)  # at most
+    batch: PositiveInt = 6  # of them are cropped at a time, until the last
+    patience: PositiveInt = 4  # have all scored
+    promising: float = -0.5  # less than this
+    refits: int = Field(4, ge=0, le=100)  # so many promising ones are cropped again once refitted
+    support_weight: float = 0.04  # of the logit of the proposal's score, beside the crop's score
+    overlap: Share = 0.4  # IoU above which the weaker of two boxes goes
+
+    def cropping(self, of_kinds: bool) -> Cropping:
+        return self.of_kinds if of_kinds else self.of_others
 
 
 class CloseUps(BaseModel):
@@ -165,6 +198,8 @@ class DetectorCard(Card):
     views: tuple[str, ...] = VIEWS
     suppression: Suppression = Suppression()
     crops: CropStage | None = None
+    taught: TaughtStage | None = None
+    any_object: bool = False  # it has dense templates for things of every kind
     close_ups: CloseUps | None = None
     errors: ErrorModel = ErrorModel()
 
@@ -172,6 +207,16 @@ class DetectorCard(Card):
     def banks(self) -> list[str]:
         """The dense stage's sets of templates, in the order of its outputs."""
         return list(dict.fromkeys(category.bank for category in self.categories))
+
+    @property
+    def on_crops(self) -> list[Category]:
+        """The categories of the taught stage, in the order of its outputs."""
+        return [category for category in self.categories if category.calibration]
+
+    @property
+    def proposes_any_object(self) -> bool:
+        """Whether the dense stage's outputs end with that bank."""
+        return self.any_object and not all(category.is_kind for category in self.on_crops)
 
     @property
     def title(self) -> str:

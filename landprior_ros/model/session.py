@@ -16,7 +16,7 @@ from landprior_ros.errors import InputError, missing_extra
 from landprior_ros.files import read_bytes
 from landprior_ros.model.card import Card, DetectorCard, card_from
 from landprior_ros.model.float_twin import float_twin
-from landprior_ros.model.stages import FIRST_STAGE, parse_model, stage_of, stages
+from landprior_ros.model.stages import FIRST_STAGE, TAUGHT_STAGE, parse_model, stage_of, stages
 
 try:
     import onnxruntime
@@ -72,7 +72,9 @@ class OpenModel:
         card = self.card
         if not isinstance(card, DetectorCard):
             return len(card.categories)
-        return len(card.crops.categories if card.crops and stage != FIRST_STAGE else card.banks)
+        if stage == FIRST_STAGE:
+            return len(card.banks) + card.proposes_any_object
+        return len(card.crops.categories if card.crops and stage != TAUGHT_STAGE else card.on_crops)
 
 
 def find_model(model: str | Path) -> Path:
@@ -100,6 +102,7 @@ def open_bytes(
     sessions = {
         name: open_session(stage.SerializeToString(), origin, threads, device)
         for name, stage in stages(model).items()
+        if name != TAUGHT_STAGE or (isinstance(card, DetectorCard) and card.on_crops)
     }
     return OpenModel(origin, card, sessions)
 

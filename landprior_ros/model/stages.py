@@ -10,6 +10,7 @@ from onnx import helper
 from landprior_ros.errors import InputError
 
 FIRST_STAGE = ""
+TAUGHT_STAGE = "taught"
 
 
 def stage_of(output: str) -> str:

@@ -1,12 +1,13 @@
 """The per-object stage: from each box's crop, its name, its heading and a better box."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from landprior_ros.arrays import Array, Image
-from landprior_ros.model.card import CropStage
+from landprior_ros.model.card import Cropping, CropStage
 from landprior_ros.model.session import OpenModel
 from landprior_ros.perception import boxes, heads, warps
 from landprior_ros.perception.detections import Detections
@@ -34,7 +35,7 @@ class CropOutputs(NamedTuple):
 OUTPUTS = [f"{STAGE}.{name}" for name in CropOutputs._fields]
 
 
-def inputs_for(image: Image, xyxy: Array, settings: CropStage) -> dict[str, Array]:
+def inputs_for(image: Image, xyxy: Array, settings: Cropping) -> dict[str, Array]:
     sizes = np.maximum(boxes.sizes(xyxy), 1)
     return {
         "crops": warps.crops(image, xyxy, settings.side, settings.margin),
@@ -47,20 +48,40 @@ def anchors_of(xyxy: Array) -> Array:
     return np.concatenate([boxes.centres(xyxy), np.maximum(boxes.sizes(xyxy), 1) / 2], axis=1)
 
 
-def run_crops(model: OpenModel, image: Image, xyxy: Array, settings: CropStage) -> CropOutputs:
+def in_batches(
+    run: Callable[[Array, Array], Sequence[Array]],
+    image: Image,
+    xyxy: Array,
+    settings: Cropping,
+) -> list[Array]:
+    """What `run` gives for the crops and aspects of one or more boxes."""
     image = np.ascontiguousarray(image)
     parts = [
-        model.run(OUTPUTS, **inputs_for(image, xyxy[first : first + BATCH], settings))
+        run(*inputs_for(image, xyxy[first : first + BATCH], settings).values())
         for first in range(0, len(xyxy), BATCH)
     ]
-    return CropOutputs(*map(np.concatenate, zip(*parts, strict=True)))
+    return list(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def run_crops(model: OpenModel, image: Image, xyxy: Array, settings: CropStage) -> CropOutputs:
+    def run(crops: Array, aspect: Array) -> list[Array]:
+        return model.run(OUTPUTS, crops=crops, aspect=aspect)
+
+    return CropOutputs(*in_batches(run, image, xyxy, settings))
 
 
 def refined(
-    proposals: Detections, dense_views: Array, outputs: CropOutputs, settings: CropStage
+    proposals: Detections,
+    dense_views: Array,
+    outputs: CropOutputs,
+    settings: CropStage,
+    names: Sequence[str],
 ) -> Detections:
-    """The dense stage's proposals, whose `category` is their bank, with both stages' say."""
-    allowed = proposals.category[:, None] == np.array(settings.banks)
+    """The dense stage's proposals, whose `category` is their bank, with both stages' say.
+
+    Each gets one of `names`.
+    """
+    allowed = (proposals.category[:, None] == np.array(settings.banks)) & _among(names, settings)
     weight, dense_weight = settings.view_weights
     own = _decoded(proposals.xyxy, outputs, allowed, settings, weight, dense_weight * dense_views)
 
@@ -77,10 +98,11 @@ def refined(
     )
 
 
-def described(xyxy: Array, outputs: CropOutputs, settings: CropStage) -> Detections:
+def described(
+    xyxy: Array, outputs: CropOutputs, settings: CropStage, names: Sequence[str]
+) -> Detections:
     """Someone else's boxes, which stay as they are."""
-    allowed = np.ones(outputs.score.shape, bool)
-    found = _decoded(xyxy, outputs, allowed, settings, 1.0, 0.0)
+    found = _decoded(xyxy, outputs, _among(names, settings), settings, 1.0, 0.0)
     unknown = (outputs.score.max(axis=1) < settings.unknown_below) | (boxes.areas(xyxy) == 0)
     return replace(
         found,
@@ -88,6 +110,10 @@ def described(xyxy: Array, outputs: CropOutputs, settings: CropStage) -> Detecti
         xyxy=xyxy,
         heading_confidence=_calibrated(found.heading_confidence, *settings.confidence_alone),
     )
+
+
+def _among(names: Sequence[str], settings: CropStage) -> Array:
+    return np.array([name in names for name in settings.categories])
 
 
 def _decoded(

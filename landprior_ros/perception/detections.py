@@ -43,6 +43,11 @@ class Detections(Table):
     range_points: Array = column(default=0)  # of a scan or depth image, that it was fitted to
     velocity_xyz: Array = column(3)  # metres a second; needs a second sighting
     covariance_velocity: Array = column(3, 3)
+    parent: Array = column(default="")  # for a taught kind, the name that it had without teaching
+
+    def is_a(self, *names: str) -> Array:
+        """Which rows have one of these names, or are a kind of what has."""
+        return self.named(*names) | Table(self.parent).named(*names)
 
     @property
     def is_placed(self) -> Array:

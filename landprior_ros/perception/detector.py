@@ -11,7 +11,7 @@ from landprior_ros.errors import InputError
 from landprior_ros.model.card import DetectorCard
 from landprior_ros.model.session import OpenModel
 from landprior_ros.perception import boxes as rectangles
-from landprior_ros.perception import crop_stage
+from landprior_ros.perception import crop_stage, taught_stage
 from landprior_ros.perception.camera import Camera
 from landprior_ros.perception.close_ups import overview_of, with_close_ups
 from landprior_ros.perception.detections import Detections
@@ -41,6 +41,8 @@ class Detector:
         self.thresholds = thresholds_for(self.card, threshold, categories)
         self.names = list(self.thresholds)  # the categories that it reports
         self.max_pixels = checked_pixels(self.card, max_pixels)
+        self._trained = [category.name for category in self.card.categories if not category.prior]
+        self._taught = [c for c in self.card.on_crops if c.name in self.thresholds]
 
     def __call__(
         self, image: Image, camera: Camera | None = None, boxes: ArrayLike | None = None
@@ -57,13 +59,17 @@ class Detector:
         image = np.zeros((128, 128, 3), np.uint8)
         self(image)
         if self.card.crops:
-            self(image, boxes=[0, 0, 64, 64])
+            self(image, boxes=[0, 0, 64, 64])  # through the later stages too
 
     def candidates(self, image: Image) -> Candidates:
         outputs = Candidates._fields if self.card.crops else Candidates._fields[:-1]
         return Candidates(*self.model.run(outputs, image=np.ascontiguousarray(image)))
 
-    def _found(self, image: Image) -> Detections:
+    def known(self, image: Image) -> tuple[Detections, Candidates, dict[str, Detections]]:
+        """All but what the taught stage names; and for it, the candidates and each bank's objects.
+
+        The candidates' anchors are in the image's pixels too.
+        """
         card = self.card
         small = shrunk(image, self.max_pixels)
 
@@ -71,12 +77,12 @@ class Detector:
             assert card.crops
             xyxy = _rescaled(proposals, small, image).xyxy
             outputs = crop_stage.run_crops(self.model, image, xyxy, card.crops)
-            return crop_stage.refined(
-                _rescaled(proposals, small, small), views, outputs, card.crops
-            )
+            proposals = _rescaled(proposals, small, small)
+            return crop_stage.refined(proposals, views, outputs, card.crops, self._trained)
 
         candidates = self.candidates(small)
-        found = objects_among(candidates, card, self.thresholds, refine)
+        by_bank = _by_bank(candidates, card, self.thresholds, refine)
+        found = _merged(by_bank, card, self.thresholds)
         if card.close_ups and (copy := overview_of(small, candidates, card.close_ups)) is not None:
             coarse = self.candidates(copy)
             coarse = coarse._replace(score=coarse.score**card.close_ups.power)
@@ -84,7 +90,20 @@ class Detector:
             found = with_close_ups(
                 found, large, card.close_ups, card.suppression.cross_class_overlap
             )
-        found = _rescaled(found, small, image)
+        parents = {kind.group for kind in self._taught if kind.is_kind}
+        return (
+            _rescaled(found, small, image),
+            candidates._replace(anchor=candidates.anchor * len(image) / len(small)),
+            {bank: _rescaled(by_bank[bank], small, image) for bank in parents},
+        )
+
+    def _found(self, image: Image) -> Detections:
+        found, candidates, parents = self.known(image)
+        if self._taught:
+            stage = taught_stage.TaughtStageRun(self.model, image, self.thresholds)
+            others = stage.others(candidates, found)
+            found = Detections.concatenate([stage.with_kinds(found, parents), others])
+            found = _without_guesses(found[np.argsort(-found.score, kind="stable")], self.card)
         return found[rectangles.sizes(found.xyxy).min(axis=1) >= MIN_SIDE]
 
     def _described(self, image: Image, boxes: ArrayLike) -> Detections:
@@ -95,34 +114,53 @@ class Detector:
             return Detections.empty()
         xyxy = rectangles.clipped(given, *image.shape[1::-1])
         outputs = crop_stage.run_crops(self.model, image, xyxy, self.card.crops)
-        found = crop_stage.described(xyxy, outputs, self.card.crops)
+        found = crop_stage.described(xyxy, outputs, self.card.crops, self._trained)
+        if self._taught:
+            found = taught_stage.TaughtStageRun(self.model, image, self.thresholds).renamed(found)
         return _without_guesses(replace(found, xyxy=given), self.card)
 
 
 def objects_among(
+    candidates: Candidates, card: DetectorCard, thresholds: Mapping[str, float]
+) -> Detections:
+    """By the dense stage alone. `thresholds` has the names that are wanted."""
+    return _merged(_by_bank(candidates, card, thresholds), card, thresholds)
+
+
+def _by_bank(
     candidates: Candidates,
     card: DetectorCard,
     thresholds: Mapping[str, float],
     refine: Refine | None = None,
-) -> Detections:
-    """Each object once, under one name, best first. `thresholds` has the names that are wanted."""
-    wanted = [category for category in card.categories if category.name in thresholds]
-    parts = []
-    for index, bank in enumerate(card.banks):
-        own = [category for category in wanted if category.bank == bank]
-        if not own:
-            continue
-        lowest = min(thresholds[category.name] for category in own)
-        if refine and card.crops and bank in card.crops.banks and not own[0].prior:
-            found = _refined(candidates, index, card, lowest, refine)
+) -> dict[str, Detections]:
+    """Each object once, down to the lowest score that a wanted category has a use for."""
+    lowest: dict[str, float] = {}
+    for category in card.categories:
+        if category.name in thresholds and (category.is_kind or not category.calibration):
+            own = thresholds[category.name]
+            own = card.taught.parent_score if card.taught and category.is_kind else own
+            lowest[category.bank] = min(own, lowest.get(category.bank, 1))
+    trained = {category.bank for category in card.categories if not category.prior}
+    found = {}
+    for bank, score in lowest.items():
+        index = card.banks.index(bank)
+        if refine and card.crops and bank in trained:
+            found[bank] = _refined(candidates, index, card, score, refine)
         else:
-            voters = candidates.detections(
-                index, own[0].name, card.suppression.voter_score * lowest
-            )
-            found = suppress(voters, lowest, card.suppression)[0]
-        passing = {category.name: thresholds[category.name] for category in own}
-        parts.append(found[found.score >= [passing.get(name, 2) for name in found.category]])
+            name = next(category.name for category in card.categories if category.bank == bank)
+            voters = candidates.detections(index, name, card.suppression.voter_score * score)
+            found[bank] = suppress(voters, score, card.suppression)[0]
+    return found
 
+
+def _merged(
+    by_bank: Mapping[str, Detections], card: DetectorCard, thresholds: Mapping[str, float]
+) -> Detections:
+    """Each object that passes its threshold once, under one name, best first."""
+    parts = [
+        found[found.score >= [thresholds.get(name, 2) for name in found.category]]
+        for found in by_bank.values()
+    ]
     found = parts[0] if len(parts) == 1 else Detections.concatenate(parts)
     if sum(map(bool, map(len, parts))) > 1:
         # Whatever the threshold, only what the model itself would report removes another.

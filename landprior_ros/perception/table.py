@@ -32,7 +32,7 @@ class Table:
         for name, shape, default in self._columns():
             given = columns[name]
             values = np.full((rows, *shape), default) if given is None else given
-            columns[name] = np.asarray(values, default.dtype).reshape(rows, *shape)
+            columns[name] = np.asarray(values, default.dtype.type).reshape(rows, *shape)
 
     def __len__(self) -> int:
         return len(self.category)

@@ -29,13 +29,14 @@ class Cnn(Features):
     zooms = (0.6, 1.0, 1.6)
     heights = (20, 240)
     mining_rounds = 2
+    cells = CELLS
 
     def __init__(
         self, extractor: onnx.GraphProto, channels: tuple[int, int], threads: int | None = None
     ) -> None:
         super().__init__(extractor, threads)
         self.channels = channels
-        self.grid = (CELLS, CELLS, sum(channels))
+        self.grid = (self.cells, self.cells, sum(channels))
         self.length = int(np.prod(self.grid)) + 1
 
     def score(self, g: Builder, templates: Array, widths: Array) -> Tensor:
@@ -57,7 +58,7 @@ class Cnn(Features):
         return g.MatMul(g.Concat(*cells, axis=-1), heads)
 
     def head_inputs(self, patches: Array) -> Array:
-        return self.roots(patches)[:, CELLS // 2, CELLS // 2]
+        return self.roots(patches)[:, self.cells // 2, self.cells // 2]
 
     def positions_for(self, anchors: Array, box: Array) -> Array:
         offsets = (anchors[:, :2] - boxes.centres(box)) / boxes.sizes(box)

@@ -20,53 +20,18 @@ ANCHORS = "anchors"
 Maps = dict[Tensor, Array]  # one image's feature maps, and the anchor of each position in them
 
 
-class Features(ABC):
-    """An extractor, and the way a template lies on its maps.
+class Layout:
+    """Where a template's weights lie, which is all that the priors need to know.
 
     A *patch* is what the maps hold around one position. A *window* is the vector x that a
     template's w is multiplied with: the root's cells, then any parts, then the constant BIAS.
     All views share one grid of cells, and a narrower template uses the middle columns.
     """
 
-    kind: FeatureKind
     grid: tuple[int, int, int]  # the root's rows, columns and channels
     length: int  # of a window
     rigid = True  # a window is the same whichever template looks at it
     cost: float  # the SVM's C, for one negative window
-    zooms: Sequence[float]  # at which an example is shown
-    heights: tuple[float, float]  # of the objects that can be found, in pixels
-    mining_rounds: int
-
-    def __init__(self, extractor: onnx.GraphProto, threads: int | None = None) -> None:
-        self.extractor = extractor
-        self.threads = threads
-
-    @property
-    def signature(self) -> Signature:
-        return {v.name: (FLOAT, 2 if v.name == ANCHORS else 4) for v in self.extractor.output}
-
-    def extract(self, image: Image) -> Maps:
-        values = self._session.run(None, {"image": np.ascontiguousarray(image)})
-        return dict(zip(self.signature, values, strict=True))
-
-    @abstractmethod
-    def score(self, g: Builder, templates: Array, widths: Array) -> Tensor:
-        """Add to a graph the score of every template at every position: template × position."""
-
-    def apply_heads(self, g: Builder, positions: Tensor, heads: Array) -> Tensor | None:
-        """Add to a graph each bank's heads at its positions, if they read anything."""
-        return None
-
-    def head_inputs(self, patches: Array) -> Array:
-        """What the heads read."""
-        return patches[:, :0]
-
-    @abstractmethod
-    def positions_for(self, anchors: Array, box: Array) -> Array:
-        """The few positions that may answer for an object, the best placed first."""
-
-    @abstractmethod
-    def patches(self, maps: Maps, positions: Array) -> Array: ...
 
     def windows(self, patches: Array, template: Array, width: int) -> Array:
         """The windows that one template sees in these patches."""
@@ -102,6 +67,46 @@ class Features(ABC):
             root[:] = 0
             root[:, (columns - new) // 2 : (columns + new) // 2] = stretched
         return templates
+
+
+class Features(Layout, ABC):
+    """A dense extractor, and the way a template lies on its maps."""
+
+    kind: FeatureKind
+    zooms: Sequence[float]  # at which an example is shown
+    heights: tuple[float, float]  # of the objects that can be found, in pixels
+    mining_rounds: int
+
+    def __init__(self, extractor: onnx.GraphProto, threads: int | None = None) -> None:
+        self.extractor = extractor
+        self.threads = threads
+
+    @property
+    def signature(self) -> Signature:
+        return {v.name: (FLOAT, 2 if v.name == ANCHORS else 4) for v in self.extractor.output}
+
+    def extract(self, image: Image) -> Maps:
+        values = self._session.run(None, {"image": np.ascontiguousarray(image)})
+        return dict(zip(self.signature, values, strict=True))
+
+    @abstractmethod
+    def score(self, g: Builder, templates: Array, widths: Array) -> Tensor:
+        """Add to a graph the score of every template at every position: template × position."""
+
+    def apply_heads(self, g: Builder, positions: Tensor, heads: Array) -> Tensor | None:
+        """Add to a graph each bank's heads at its positions, if they read anything."""
+        return None
+
+    def head_inputs(self, patches: Array) -> Array:
+        """What the heads read."""
+        return patches[:, :0]
+
+    @abstractmethod
+    def positions_for(self, anchors: Array, box: Array) -> Array:
+        """The few positions that may answer for an object, the best placed first."""
+
+    @abstractmethod
+    def patches(self, maps: Maps, positions: Array) -> Array: ...
 
     @cached_property
     def _session(self) -> Session:

@@ -1,8 +1,8 @@
 """Templates on a CNN's feature pyramid: one template serves every level, and so every size.
 
-A template is 3×3 cells, two positions apart. A cell holds the level's channels, which suit the
-trained categories, and then the trunk's, which keep what those do not need. Trained templates
-use the middle cell's first part alone, so the rest costs time only in a model that was taught.
+A template is one cell. It holds the level's channels, which suit the trained categories, and then
+the trunk's, which keep what those do not need. Trained templates use the first part alone, so the
+rest costs time only in a model that was taught.
 """
 
 from itertools import pairwise
@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from landprior_ros.arrays import Array
-from landprior_ros.fewshot.features.cnn import CELLS, Cnn
+from landprior_ros.fewshot.features.cnn import Cnn
 from landprior_ros.fewshot.features.interface import ANCHORS, IMAGE, Maps, anchor_grid
 from landprior_ros.fewshot.weights import BIAS
 from landprior_ros.model.builder import FLOAT, NEAREST, Builder, Tensor
@@ -19,9 +19,9 @@ from landprior_ros.perception import boxes
 STRIDES = (8, 16, 32, 64)
 CELLS_ACROSS = 6  # an object of the size that suits a level spans this many of its positions
 LEVELS = [f"level{stride}" for stride in STRIDES]
-TRUNKS = [f"trunk{stride}" for stride in STRIDES]  # the trunk's one map, at each level's stride
+# The trunk's one map, at the strides of all levels but the first, which shares the second's.
+TRUNKS = [f"trunk{stride}" for stride in STRIDES[1:]]
 PADDING = 32  # images are padded to a multiple of this
-SPACING = 2
 TRUNK_RMS = 0.4  # about a level's, so that one regulariser suits both parts of a cell
 
 
@@ -40,6 +40,8 @@ def padded_image(g: Builder) -> Tensor:
 
 class Pyramid(Cnn):
     kind = "pyramid"
+    cells = 1
+    cost = 1e-3
     zooms = (0.7, 1.0, 1.4)
     heights = (16, 600)
 
@@ -52,9 +54,8 @@ class Pyramid(Cnn):
         trunk = g.Div(g.Sub(trunk, mean[:, None, None]), deviation[:, None, None])
         # Every cell gets the same length: a pretrained trunk's are far longer at borders.
         rms = g.Sqrt(g.Add(g.ReduceMean(g.Mul(trunk, trunk), [1]), 1e-6))
-        g.Div(trunk, g.Div(rms, TRUNK_RMS), name=TRUNKS[1])
-        g.Resize(TRUNKS[1], "", [1.0, 1, 2, 2], **NEAREST, name=TRUNKS[0])
-        for finer, name in pairwise(TRUNKS[1:]):
+        g.Div(trunk, g.Div(rms, TRUNK_RMS), name=TRUNKS[0])
+        for finer, name in pairwise(TRUNKS):
             g.AveragePool(finer, kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1, name=name)
         for level, name in zip(levels, LEVELS, strict=True):
             g.Identity(level, name=name)
@@ -63,36 +64,32 @@ class Pyramid(Cnn):
         outputs = dict.fromkeys([*LEVELS, *TRUNKS], (FLOAT, 4)) | {ANCHORS: (FLOAT, 2)}
         return cls(g.graph(IMAGE, outputs), (width, len(mean)))
 
-    def from_middle(self, filters: Array, biases: Array) -> Array:
-        """Whole templates from those that read the middle cell's first part."""
-        templates = np.zeros((len(filters), self.length), np.float32)
-        self.roots(templates)[:, CELLS // 2, CELLS // 2, : self.channels[0]] = filters
-        templates[:, -1] = biases / BIAS
-        return templates
+    def from_levels(self, filters: Array, biases: Array) -> Array:
+        """Whole templates from those that read the levels alone."""
+        on_trunk = np.zeros((len(filters), self.channels[1]))
+        return np.c_[filters, on_trunk, biases / BIAS].astype(np.float32)
 
     def score(self, g: Builder, templates: Array, widths: Array) -> Tensor:
-        width = self.channels[0]
-        middle = self.roots(templates)[:, CELLS // 2, CELLS // 2, :width]
-        biases = BIAS * templates[:, -1]
-        scores = g.Gemm(middle, _cells(g, LEVELS), biases[:, None], transB=1)
-        rest = self.roots(templates - self.from_middle(middle, biases)).transpose(0, 3, 1, 2)
-        taught = rest.any(axis=(1, 2, 3))
-        if not taught.any():
+        on_levels, on_trunk, biases = np.split(templates, np.cumsum(self.channels), axis=1)
+        scores = g.Gemm(on_levels, _cells(g, LEVELS), BIAS * biases, transB=1)
+        if not on_trunk.any():
             return scores
-        geometry = {"pads": [SPACING] * 4, "dilations": [SPACING] * 2}
-        filters = g.constant(rest[taught])
-        levels = (g.Concat(*pair, axis=1) for pair in zip(LEVELS, TRUNKS, strict=True))
-        more = g.Concat(
-            *(g.Flatten(g.Conv(x, filters, **geometry), axis=2) for x in levels), axis=1
-        )
-        return g.ScatterND(scores, np.flatnonzero(taught)[:, None], more, reduction="add")
+        filters = g.constant(on_trunk[..., None, None])
+        maps = [g.Conv(name, filters) for name in TRUNKS]
+        maps.insert(0, g.Resize(maps[0], "", [1.0, 1, 2, 2], **NEAREST))
+        return g.Add(scores, g.Concat(*(g.Flatten(x, axis=2) for x in maps), axis=1))
 
     def apply_heads(self, g: Builder, positions: Tensor, heads: Array) -> Tensor:
         for_levels, for_trunks = np.split(heads, self.channels[:1], axis=1)
         outputs = g.MatMul(g.Gather(_cells(g, LEVELS), positions), for_levels)
         if not for_trunks.any():
             return outputs
-        return g.Add(outputs, g.MatMul(g.Gather(_cells(g, TRUNKS), positions), for_trunks))
+        columns = g.side(LEVELS[0], 3)
+        first = g.Mul(g.side(LEVELS[0], 2), columns)
+        row = g.Div(positions, g.Mul(columns, 2))
+        halved = g.Add(g.Mul(row, g.Div(columns, 2)), g.Div(g.Mod(positions, columns), 2))
+        on_trunks = g.Where(g.Less(positions, first), halved, g.Sub(positions, first))
+        return g.Add(outputs, g.MatMul(g.Gather(_cells(g, TRUNKS), on_trunks), for_trunks))
 
     def positions_for(self, anchors: Array, box: Array) -> Array:
         octaves = np.abs(octaves_from(box, anchors[:, 2]))
@@ -101,17 +98,14 @@ class Pyramid(Cnn):
 
     def patches(self, maps: Maps, positions: Array) -> Array:
         patches = np.full((len(positions), self.length), BIAS, np.float32)
-        steps = SPACING * (np.arange(CELLS) - CELLS // 2)
         first = 0
-        for names in zip(LEVELS, TRUNKS, strict=True):
-            rows, columns = maps[names[0]].shape[2:]
+        for level, trunk in zip(LEVELS, [TRUNKS[0], *TRUNKS], strict=True):
+            rows, columns = maps[level].shape[2:]
             own = (first <= positions) & (positions < first + rows * columns)
-            row, column = np.divmod(positions[own, None, None] - first, columns)
-            y = row + steps[:, None]
-            x = column + steps
-            inside = (y >= 0) & (y < rows) & (x >= 0) & (x < columns)
-            cells = np.concatenate([maps[name][0][:, y * inside, x * inside] for name in names])
-            self.roots(patches)[own] = np.moveaxis(cells * inside, 0, -1)
+            y, x = np.divmod(positions[own] - first, columns)
+            step = rows // maps[trunk].shape[2]
+            cells = maps[level][0][:, y, x], maps[trunk][0][:, y // step, x // step]
+            patches[own, :-1] = np.concatenate(cells).T
             first += rows * columns
         return patches
 

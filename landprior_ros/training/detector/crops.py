@@ -44,7 +44,7 @@ class CropNetwork(nn.Module):
 
     def __init__(self, recipe: DetectorRecipe, settings: CropStage) -> None:
         super().__init__()
-        n, _, middle, coarse = trunk(recipe)
+        n, (_, middle, coarse) = trunk(recipe)
         fine = n.conv(n.conv(middle, 16), FEATURES, settings.side // 16, pad=False)
         n.outputs = [fine, n.conv(coarse, FEATURES, settings.side // 32, pad=False)]
         self.layers = n

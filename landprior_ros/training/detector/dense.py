@@ -54,7 +54,7 @@ class DenseNetwork(nn.Module):
 
 
 def _pyramid(recipe: DetectorRecipe) -> Layers:
-    n, c3, c4, c5 = trunk(recipe)
+    n, (c3, c4, c5) = trunk(recipe)
     width = recipe.neck_channels
     m5 = n.conv(c5, width)
     m4 = n.conv(n.add(n.conv(c4, width), n.upsample(m5)), width, 3)

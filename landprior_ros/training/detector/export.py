@@ -7,17 +7,20 @@ from onnx import numpy_helper
 from torch import Tensor
 
 from landprior_ros.arrays import Array, Image
+from landprior_ros.fewshot.features.general import GeneralFeatures
 from landprior_ros.fewshot.features.pyramid import PADDING, Pyramid, padded_image
 from landprior_ros.fewshot.model import Model
 from landprior_ros.fewshot.weights import BIAS, Weights
 from landprior_ros.model.builder import FLOAT, UINT8, Builder
-from landprior_ros.model.card import ANY_OBJECT, VIEWS, DetectorCard
+from landprior_ros.model.card import ANY_OBJECT, VIEWS, DetectorCard, TaughtStage
 from landprior_ros.model.session import open_bytes
-from landprior_ros.perception import crop_stage
+from landprior_ros.model.stages import TAUGHT_STAGE
+from landprior_ros.perception import crop_stage, taught_stage
 from landprior_ros.perception.detector import Detector
 from landprior_ros.training.detector.crops import CropNetwork
 from landprior_ros.training.detector.dense import DenseNetwork
 from landprior_ros.training.detector.graph import add_layers, read_layers
+from landprior_ros.training.detector.layers import Layers
 
 DENSE = "dense"
 # Of scores, against torch's. In INT8 a sum that rounds the other way spreads.
@@ -41,13 +44,14 @@ def dense_model(
         parts = network.templates, network.biases, network.heads, network.head_biases
         filters, biases, heads, head_biases = (part[groups.index(group)].numpy() for part in parts)
         return Weights(
-            features.from_middle(filters, biases),
+            features.from_levels(filters, biases),
             features.widths_for(np.ones(len(VIEWS))),
             np.pad(heads, [(0, features.channels[1]), (0, 0)]),
             np.tile(head_biases, (len(VIEWS), 1)),
         )
 
     any_object = weights(ANY_OBJECT) if ANY_OBJECT in groups else None
+    card = card.model_copy(update={"any_object": bool(any_object)})
     return Model(features, card, tuple(map(weights, card.banks)), any_object=any_object)
 
 
@@ -76,6 +80,15 @@ def crop_graph(network: CropNetwork) -> onnx.GraphProto:
     g.Add(outputs, own["head_biases"], name=heads)
     inputs = {"crops": (UINT8, 4), "aspect": (FLOAT, 2)}
     return g.graph(inputs, {logits: (FLOAT, 3), scores: (FLOAT, 2), heads: (FLOAT, 3)})
+
+
+@torch.no_grad()
+def general_features(layers: Layers, crops: Tensor, settings: TaughtStage) -> GeneralFeatures:
+    """`crops` are some hundreds, of things of every kind."""
+    g = Builder(TAUGHT_STAGE)
+    maps = add_layers(g, layers.eval(), taught_stage.INPUTS[0])
+    values = zip(*map(layers, crops.split(32)), strict=True)
+    return GeneralFeatures.of(g, maps, [torch.cat(own).numpy() for own in values], settings)
 
 
 @torch.no_grad()

@@ -1,4 +1,4 @@
-"""Training a detector: the dense stage, the per-object stage, their calibration, and the prior."""
+"""Training a detector: the dense stage, the per-object stage, calibration, and the priors."""
 
 import logging
 import math
@@ -13,20 +13,22 @@ from torch import Tensor
 
 from landprior_ros.errors import InputError
 from landprior_ros.fewshot.bootstrap import learn_prior
-from landprior_ros.fewshot.examples import shots_of
+from landprior_ros.fewshot.examples import USABLE, shots_of
+from landprior_ros.fewshot.features.general import GeneralFeatures
 from landprior_ros.fewshot.model import Model, read_model
 from landprior_ros.fewshot.training_set import TrainingSet
-from landprior_ros.model.card import Category, CropStage, DetectorCard, Suppression
+from landprior_ros.model.card import ANY_OBJECT, Category, CropStage, DetectorCard, Suppression
 from landprior_ros.model.session import open_bytes
 from landprior_ros.perception.detector import Detector
 from landprior_ros.perception.images import shrunk
 from landprior_ros.perception.names import canonical
-from landprior_ros.samples import Labels
+from landprior_ros.samples import Labels, Sample
 from landprior_ros.training import distributed
 from landprior_ros.training.detector import export, mining
 from landprior_ros.training.detector.calibration import calibrated_card
 from landprior_ros.training.detector.crops import CropJob, CropNetwork
 from landprior_ros.training.detector.dense import DenseJob, DenseNetwork
+from landprior_ros.training.detector.general import SETTINGS, GeneralJob, general_layers
 from landprior_ros.training.detector.mix import OR, MixPart, Vocabulary, read_mix
 from landprior_ros.training.detector.mosaic import Augmenter
 from landprior_ros.training.detector.quantise import quantise
@@ -39,6 +41,7 @@ log = logging.getLogger(__name__)
 
 SUPPRESSION = Suppression(overlap=0.6)  # its boxes are tight enough to tell parked cars apart
 CALIBRATION_BATCHES = 2
+GENERAL_BATCHES = 24  # that the general features are centred on
 INT8_RATE = 0.04  # of the learning rate
 
 Stage = TypeVar("Stage", DenseNetwork, CropNetwork)
@@ -94,40 +97,66 @@ def train_detector(
         fingerprint,
         ".crops",
     )
+    general = parent.general if parent else None
+    general = general or _general_features(recipe, augmenter, run, fingerprint)
     if distributed.rank():
         return None
 
     credits = [own.spec.credit or str(own.spec.path) for own in sets]
     licences = [own.spec.licence for own in sets]
     facts = provenance(recipe, credits, licences, holdout, parent.card if parent else None)
-    card = card.model_copy(update={"categories": categories, "crops": settings, **facts})
-    model = replace(model, card=card, later_stages=(export.crop_graph(crops),))
+    stages = {"crops": settings, "taught": general.settings}
+    card = model.card.model_copy(update={"categories": categories, **stages, **facts})
+    model = replace(model, card=card, later_stages=(export.crop_graph(crops),), general=general)
     export.check_against_torch(model, dense, crops, shrunk(samples[0].image(), recipe.max_pixels))
-    return finish(model, sets, recipe, run.out, parent.card if parent else None)
+    return finish(model, sets, recipe, run.out, parent)
 
 
 def finish(
-    model: Model,
-    sets: Sequence[MixPart],
-    recipe: DetectorRecipe,
-    out: Path,
-    parent: DetectorCard | None,
+    model: Model, sets: Sequence[MixPart], recipe: DetectorRecipe, out: Path, parent: Model | None
 ) -> DetectorCard:
-    """Calibrate the model, give it its prior, and write it."""
-    model = replace(model, card=calibrated_card(model, sets, recipe.precision, parent))
+    """Calibrate the model, give it a prior from each bank, and write it."""
+    card = calibrated_card(model, sets, recipe.precision, parent.card if parent else None)
+    model = replace(model, card=card)
     model.save(out)
-    labelled = [own for own in sets if own.spec.boxes == "labelled"]
-    sources = (
-        (c, s) for c in model.card.categories for s in labelled if s.labels.named(c.name).any()
-    )
-    for source, data in sources:
-        log.info("learning the prior from %s", source.name)
-        own = [c.name for c in model.card.categories if c.bank == source.bank]
-        training_set = TrainingSet(model, data.samples, own, np.random.default_rng(recipe.seed))
-        prior = learn_prior(training_set, source.name, shots_of(data.samples, source.name))
-        model.with_prior(prior).save(out)
-        break
-    return model.card
+    # A source that this data lacks stays the parent's, whose features were nearly the same.
+    priors = {p.category: p for p in parent.priors} if parent else {}
+    banks = {bank: [c.name for c in card.categories if c.bank == bank] for bank in card.banks}
+    for names in [*banks.values(), *[[ANY_OBJECT]] * card.any_object]:
+        name = names[0]
+        if samples := _source_samples(sets, name):
+            log.info("learning a prior from %s", name)
+            old = priors[name].crops if name in priors else None
+            source = replace(model, general=None) if old else model
+            training_set = TrainingSet(source, samples, names, np.random.default_rng(recipe.seed))
+            prior = learn_prior(training_set, name, shots_of(samples, name))
+            priors[name] = replace(prior, crops=old or prior.crops)
+    own = (replace(prior, fingerprint=model.fingerprint) for prior in priors.values())
+    replace(model, priors=tuple(own)).save(out)
+    return card
+
+
+def _source_samples(sets: Sequence[MixPart], name: str) -> Sequence[Sample]:
+    """Of the first set that labels all of that name, and has some that show well."""
+    for own in sets:
+        labels = own.labels
+        complete = own.spec.boxes == "labelled" and name not in own.spec.unlabelled
+        if complete and (labels.named(name) & USABLE.admits(labels)).any():
+            return own.samples
+    return ()
+
+
+def _general_features(
+    recipe: DetectorRecipe, augmenter: Augmenter, run: TrainingRun, fingerprint: str
+) -> GeneralFeatures:
+    layers = general_layers(recipe)
+    changes = {"optimiser": "adamw", "trunk_rate": 1, "weight_decay": 0, "batch": 4 * recipe.batch}
+    job = GeneralJob(int8_recipe(recipe).model_copy(update=changes), augmenter, layers)
+    crops = _pixels(job, GENERAL_BATCHES)
+    if recipe.quantise:
+        quantise(layers, crops[: len(crops) // 4])
+        run.fit(job, layers, fingerprint, ".general.int8")
+    return export.general_features(layers, crops, SETTINGS)
 
 
 def _fit_stage(
@@ -154,9 +183,9 @@ def _scaled(recipe: DetectorRecipe, steps: float, **changes: Any) -> DetectorRec
     return recipe.model_copy(update={"steps": math.ceil(steps * recipe.steps), **changes})
 
 
-def _pixels(job: Job) -> Tensor:
+def _pixels(job: Job, batches: int = CALIBRATION_BATCHES) -> Tensor:
     """Some training images, the same in every process."""
-    count = CALIBRATION_BATCHES * job.recipe.batch
+    count = batches * job.recipe.batch
     return torch.from_numpy(job.batch(0, [np.random.default_rng(i) for i in range(count)])[0])
 
 

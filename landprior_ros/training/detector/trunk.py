@@ -1,4 +1,4 @@
-"""The pretrained backbone that both stages start from, as plain layers."""
+"""The pretrained backbone that every network starts from, as plain layers."""
 
 from typing import Any
 
@@ -6,13 +6,16 @@ from torch import nn
 
 from landprior_ros.training.backbone import pretrained_backbone
 from landprior_ros.training.detector.layers import PIXELS, Conv, Layers
-from landprior_ros.training.recipe import DetectorRecipe
+from landprior_ros.training.recipe import Recipe
 
 COARSE_BLOCKS = 4  # of the stride-32 stage; the rest cost more time than they give
 
 
-def trunk(recipe: DetectorRecipe) -> tuple[Layers, str, str, str]:
-    """The backbone's layers, and the names of its maps at strides 8, 16 and 32."""
+def trunk(recipe: Recipe, whole: bool = False) -> tuple[Layers, list[str]]:
+    """The backbone's layers, and the names of its maps at strides 8, 16 and 32.
+
+    The `whole` one has all its blocks, and also gives the wide map that ImageNet's classes read.
+    """
     backbone = pretrained_backbone(recipe)
     layers = Layers()
 
@@ -36,4 +39,6 @@ def trunk(recipe: DetectorRecipe) -> tuple[Layers, str, str, str]:
         layers.freeze()  # these hold a third of the training time
     fine = stage(stem, backbone.blocks[1])
     middle = stage(fine, backbone.blocks[2])
-    return layers, fine, middle, stage(middle, backbone.blocks[3][:COARSE_BLOCKS])
+    coarse = stage(middle, backbone.blocks[3][: None if whole else COARSE_BLOCKS])
+    wide = [stage(coarse, backbone.blocks[4])] if whole else []
+    return layers, [fine, middle, coarse, *wide]

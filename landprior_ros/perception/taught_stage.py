@@ -1,0 +1,171 @@
+"""Taught categories, which templates on general crop features name.
+
+A *kind* renames an object that a trained bank has found, and leaves the rest of it alone. Any
+other category has proposals, boxes and headings of its own, and removes no known object.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from landprior_ros.arrays import Array, Image
+from landprior_ros.model.card import Category, DetectorCard, TaughtStage
+from landprior_ros.model.session import OpenModel
+from landprior_ros.model.stages import TAUGHT_STAGE
+from landprior_ros.perception import boxes, crop_stage, heads
+from landprior_ros.perception.detections import Detections
+from landprior_ros.perception.heads import Candidates
+from landprior_ros.perception.suppression import nms
+
+INPUTS = [f"{TAUGHT_STAGE}_{name}" for name in ("crops", "aspect")]
+OUTPUTS = [f"{TAUGHT_STAGE}.{name}" for name in ("views", "heads")]  # crop × category × …
+CANDIDATES = 120  # of all taught banks together
+ANY_OBJECTS = 30  # candidates, likewise
+SAME_OBJECT = 0.5  # IoU
+SAME_BOX = 0.7
+UNSUPPORTED = 0.5  # the share of a candidate's score that it lends to another bank's box
+LEAST = 1e-4
+
+
+def proposals(
+    candidates: Candidates, card: DetectorCard, known: Array, settings: TaughtStage
+) -> tuple[Array, Array]:
+    """Boxes for the taught stage, best first, and each one's support for each of its categories.
+
+    They are those of the categories' own dense templates, of "any object", and the `known` ones.
+    """
+    banks = np.array([card.banks.index(category.bank) for category in card.on_crops])
+    own = np.flatnonzero([not category.is_kind for category in card.on_crops])
+    scores = candidates.score[banks[own], :CANDIDATES]
+    best = np.argsort(-scores, axis=None, kind="stable")[:CANDIDATES]
+    which, place = np.unravel_index(best, scores.shape)
+    rows = banks[own[which]], place
+    xyxy = heads.boxes_of(candidates.heads[rows], candidates.anchor[rows])
+    score = candidates.score[rows]
+
+    winners = nms(xyxy, score, SAME_OBJECT)[: settings.proposals]
+    votes = (boxes.iou(xyxy[winners], xyxy) > SAME_BOX) * score + boxes.TINY
+    offered = [votes @ xyxy / votes.sum(axis=1, keepdims=True), known]
+    if card.proposes_any_object:
+        things = heads.boxes_of(*(x[-1, :ANY_OBJECTS] for x in (candidates.heads, candidates.anchor)))
+        offered.append(things[nms(things, candidates.score[-1, : len(things)], SAME_OBJECT)])
+    pool = np.concatenate(offered)
+    lent = (boxes.iou(pool, xyxy) > SAME_OBJECT) * score
+    lent[len(winners) :] *= UNSUPPORTED
+    support = np.full((len(banks), len(pool)), LEAST)
+    np.maximum.at(support, own[which], lent.T)
+
+    kept = nms(pool, support.max(axis=0), SAME_BOX)[: settings.proposals]
+    return pool[kept], support.T[kept]
+
+
+class TaughtStageRun:
+    """On one image. `thresholds` has the names that are wanted."""
+
+    def __init__(self, model: OpenModel, image: Image, thresholds: Mapping[str, float]) -> None:
+        self._model = model
+        self._image = image
+        self._thresholds = thresholds
+        self._card = model.card_as(DetectorCard)
+        assert self._card.taught
+        self._settings = self._card.taught
+        self._categories = self._card.on_crops
+        self._names = np.array([category.name for category in self._categories])
+        self._groups = np.array([category.group for category in self._categories])
+
+    def with_kinds(self, found: Detections, parents: Mapping[str, Detections]) -> Detections:
+        """An object loses its own name only to one that the model itself would report."""
+        for bank, proposed in parents.items():
+            objects = proposed[proposed.score >= self._settings.parent_score]
+            # One that is too weak to be reported is often a second box on an object.
+            kept = self._passing(objects, self._card.thresholds)
+            kept[nms(objects.xyxy, objects.score, self._settings.overlap)] = True
+            if not kept.any():
+                continue
+            kinds = self._as_kinds(objects[kept], np.full(kept.sum(), bank))
+            kinds = kinds[self._passing(kinds, self._thresholds)]
+            sure = kinds[self._passing(kinds, self._card.thresholds)]
+            renamed = (found.xyxy[:, None] == sure.xyxy).all(axis=2).any(axis=1)
+            found = Detections.concatenate([found[~renamed], kinds])
+        return found
+
+    def others(self, candidates: Candidates, known: Detections) -> Detections:
+        """The objects of the categories that are no kinds."""
+        settings = self._settings
+        if not any(name in self._thresholds for name in self._names[self._groups == ""]):
+            return Detections.empty()
+        usual = known[self._passing(known, self._card.thresholds)]
+        xyxy, support = proposals(candidates, self._card, usual.xyxy, settings)
+        # Crops take the time, so more are looked at only while the last ones held something.
+        count = settings.batch + (self._groups == "").sum() // 2
+        found = self._fitted(xyxy[:count], support[:count])
+        while len(found) < len(xyxy) and found.score[-settings.patience :].max() >= settings.promising:
+            rows = slice(len(found), len(found) + settings.batch)
+            found = Detections.concatenate([found, self._fitted(xyxy[rows], support[rows])])
+        again = nms(found.xyxy, found.score, SAME_BOX)[: settings.refits]
+        if len(again := again[found.score[again] >= settings.promising]):
+            found = found.updated(again, self._fitted(found.xyxy[again], support[again]))
+        found = self._calibrated(found[nms(found.xyxy, found.score, settings.overlap)])
+        return found[self._passing(found, self._thresholds)]
+
+    def renamed(self, given: Detections) -> Detections:
+        """Someone else's boxes, as the per-object stage described them."""
+        bank_of = {category.name: category.bank for category in self._card.categories}
+        banks = np.array([bank_of.get(name, "") for name in given.category])
+        rows = np.flatnonzero(np.isin(banks, self._groups) & (banks != ""))
+        if len(rows):
+            kinds = self._as_kinds(given[rows], banks[rows])
+            passing = self._passing(kinds, self._thresholds)
+            given = given.updated(rows[passing], kinds[passing])
+        rows = np.flatnonzero((banks == "") & (boxes.areas(given.xyxy) > 0))
+        if len(rows) and "" in self._groups:
+            own = self._calibrated(self._fitted(given.xyxy[rows], np.full((len(rows), 1), 0.5)))
+            passing = self._passing(own, self._thresholds)
+            given = given.updated(rows[passing], own[passing])
+        return given
+
+    def _as_kinds(self, objects: Detections, banks: Array) -> Detections:
+        scores = self._scores(self._run(objects.xyxy, True)[0], objects.score[:, None])
+        scores = np.where(banks[:, None] == self._groups, scores, -np.inf)
+        best = scores.argmax(axis=1)
+        kinds = replace(
+            objects, category=self._names[best], parent=objects.category, score=scores.max(axis=1)
+        )
+        return self._calibrated(_with_sizes(kinds, [self._categories[index] for index in best]))
+
+    def _fitted(self, xyxy: Array, support: Array) -> Detections:
+        xyxy = boxes.clipped(xyxy, *self._image.shape[1::-1])
+        views, outputs = self._run(xyxy, False)
+        scores = np.where(self._groups == "", self._scores(views, support), -np.inf)
+        best = np.arange(len(xyxy)), scores.argmax(axis=1)
+        anchors = crop_stage.anchors_of(xyxy)
+        view = views[best].argmax(axis=1)
+        found = heads.decode(outputs[best], anchors, view, self._names[best[1]], scores[best])
+        return replace(found, xyxy=boxes.clipped(found.xyxy, *self._image.shape[1::-1]))
+
+    def _run(self, xyxy: Array, of_kinds: bool) -> list[Array]:
+        def run(*inputs: Array) -> list[Array]:
+            return self._model.run(OUTPUTS, **dict(zip(INPUTS, inputs, strict=True)))
+
+        return crop_stage.in_batches(run, self._image, xyxy, self._settings.cropping(of_kinds))
+
+    def _scores(self, views: Array, support: Array) -> Array:
+        chance = np.clip(support, LEAST, 1 - LEAST)
+        return views.max(axis=2) + self._settings.support_weight * np.log(chance / (1 - chance))
+
+    def _calibrated(self, found: Detections) -> Detections:
+        lines = {category.name: category.calibration for category in self._categories}
+        slope, shift = np.reshape([lines[name] for name in found.category], (-1, 2)).T
+        return replace(found, score=0.5 + 0.5 * np.tanh((slope * found.score + shift) / 2))
+
+    @staticmethod
+    def _passing(found: Detections, thresholds: Mapping[str, float]) -> Array:
+        return found.score >= [thresholds.get(name, 2) for name in found.category]
+
+
+def _with_sizes(objects: Detections, kinds: list[Category]) -> Detections:
+    """A kind that was told its size fills the same pixels with that height."""
+    told = np.array([kind.size_lwh or size for kind, size in zip(kinds, objects.size_lwh, strict=True)])
+    scale = objects.pixels_per_metre * objects.size_lwh[:, 2] / told[:, 2]
+    return replace(objects, size_lwh=told, pixels_per_metre=scale)
