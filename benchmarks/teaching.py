@@ -6,7 +6,6 @@ few_shot/, room_door_handles/ and kitti/.
 
 import os
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -78,7 +78,9 @@ class Sample:
         boxed = np.flatnonzero(self.labels.named(*kinds))
         rows = [row for row in boxed if (row, canonical(self.labels.category[row])) not in pointed]
         own = self.labels[rows]
-        centres = Keypoints(own.category, boxes.centres(own.xyxy), box_index=rows)
+        centres = Keypoints(
+            own.category, boxes.centres(own.xyxy), box_index=rows, size_xy=boxes.sizes(own.xyxy)
+        )
         points = Keypoints.concatenate([points, centres])
 
         bare = ((points.box_index == NONE) & np.isnan(points.unit)).any()

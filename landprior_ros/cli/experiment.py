@@ -10,7 +10,10 @@ from landprior_ros.cli.train import require_training
 from landprior_ros.errors import InputError
 from landprior_ros.files import check_output
 
-NAMES = "k-shot, missing-views, rendered-prior, fine-grained, naming, teaching or landmarks."
+NAMES = (
+    "k-shot, missing-views, rendered-prior, fine-grained, naming, teaching, teaching-priors, "
+    "teaching-types or landmarks."
+)
 DATA = (
     "KITTI object; for `naming`, COCO cars with attributes; for `landmarks`, the folder that "
     "holds car_handles, light_switches, lsp and cub."
@@ -21,7 +24,7 @@ def experiment(
     name: Annotated[str, Argument(help=NAMES)],
     data: Annotated[Path, Option(help=DATA)],
     out: Annotated[Path, Option(help="The folder for NAME.md and NAME.png.")],
-    model: Annotated[str, Option(help="The model whose CNN and prior are used.")] = "cars",
+    model: Annotated[str, Option(help="The model that is taught.")] = "cars",
     draws: Annotated[int, Option(min=1, max=100, help="Random draws of the examples.")] = 5,
     workers: Annotated[int, Option(min=1, max=64, help="Processes, of one thread each.")] = 2,
     ray: Ray = None,

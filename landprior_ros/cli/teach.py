@@ -82,7 +82,9 @@ def teach(
         print(taught.model_copy(update={"scores": {}}).describe(), outcome.describe(), sep="\n  ")
     print(f"wrote {out}, with {', '.join(model.card.names)}\nlook at {sheet} for the mistakes")
     if useless := [repr(outcome.name) for outcome in outcomes if outcome.is_useless]:
-        raise InputError(f"as taught, {' and '.join(useless)} is of no use: label more, as said above")
+        raise InputError(
+            f"as taught, {' and '.join(useless)} is of no use: label more, as said above"
+        )
 
 
 def prior(

@@ -9,7 +9,10 @@ SLOPES = (0.1, 10.0)  # a flatter line would no longer tell a box's best candida
 
 
 def platt(
-    logits: Array, correct: Array, weights: Array | None = None, slopes: tuple[float, float] = SLOPES
+    logits: Array,
+    correct: Array,
+    weights: Array | None = None,
+    slopes: tuple[float, float] = SLOPES,
 ) -> tuple[float, float]:
     """The slope and shift of Platt's logistic fit, with his soft targets against overconfidence."""
     weights = np.ones(len(logits)) if weights is None else weights

@@ -1,15 +1,13 @@
 """Every experiment by its name. docs/priors.md has their methods and what they show."""
 
-from itertools import product
-
 from landprior_ros.experiments.few_shot import k_shot, missing_views, rendered_prior
 from landprior_ros.experiments.fine_grained import fine_grained
 from landprior_ros.experiments.naming import naming
 from landprior_ros.experiments.runner import Experiment
-from landprior_ros.experiments.teaching import teaching
+from landprior_ros.experiments.teaching import priors_compared, teaching, types_compared
 
-TARGETS = list(product(("hog", "cnn"), ("car", "van", "cyclist")))
-SCORING = "IoU 0.5; easy objects for HOG and moderate ones for the CNN."
+TARGETS = [("hog", target) for target in ("car", "van", "cyclist")]
+SCORING = "IoU 0.5, easy objects."
 
 EXPERIMENTS = {
     "k-shot": Experiment(f"k examples a view, source Car. {SCORING}", k_shot, TARGETS, "AOS"),
@@ -22,7 +20,7 @@ EXPERIMENTS = {
     "rendered-prior": Experiment(
         f"Real cars under a prior from rendered ones. {SCORING}",
         rendered_prior,
-        TARGETS[::3],
+        TARGETS[:1],
         "AOS",
     ),
     "fine-grained": Experiment(
@@ -38,15 +36,27 @@ EXPERIMENTS = {
         "AP",
     ),
     "naming": Experiment(
-        "Accuracy averaged over classes, from k photos a class, on the CNN.",
+        "The names that cars get at default settings, from k photos a class.",
         naming,
-        [("model",), ("type",)],
+        [("type", "1", "5", "all"), ("model", "1", "5")],
         "accuracy",
     ),
     "teaching": Experiment(
-        "KITTI's 40-point measures on moderate objects; IoU 0.5, but 0.7 for the trained car.",
+        "Moderate objects at IoU 0.5; recall and precision are at the model's threshold.",
         teaching,
-        [("tram",), ("car",)],
+        [("tram", method) for method in ("auto", "dense", "none")],
+        "AP",
+    ),
+    "teaching-priors": Experiment(
+        "`teach` under each prior, on the model's own features. IoU 0.5, moderate objects.",
+        priors_compared,
+        [("cyclist",), ("van",)],
         "AOS",
+    ),
+    "teaching-types": Experiment(
+        "One taught detector of all vehicles (base) against three (types). Easy objects.",
+        types_compared,
+        [("none", "dense", "auto")],
+        "AP",
     ),
 }

@@ -1,9 +1,8 @@
 """Section 4.1: k examples a view, and views with none."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
-from landprior_ros.evaluation.protocol import EASY, MODERATE, Task
+from landprior_ros.evaluation.protocol import EASY, Task
 from landprior_ros.evaluation.ranking import rank
 from landprior_ros.experiments.report import TableCell
 from landprior_ros.experiments.runner import Setup
@@ -13,9 +12,9 @@ from landprior_ros.experiments.testbed import (
     FewShotPool,
     TestSet,
     evenly_sampled,
-    model_with,
     prior_from,
 )
+from landprior_ros.fewshot.model import read_model
 from landprior_ros.model.card import VIEWS
 
 Settings = Mapping[str, tuple[int | None, Sequence[str]]]  # examples a view, and the views shown
@@ -32,8 +31,7 @@ MISSING_VIEWS: Settings = {  # figure 3
 # With examples in every view, td2nd is no prior and td2all is the dense one.
 SYMMETRIC = ("none", "warm", "sv", "mv", "dense", "nb2all", "auto")
 ALL = ("none", "warm", "sv", "mv", "dense", "nb2all", "td2nd", "td2all", "auto")
-BORROWED_HEADS = "none, source's heads"
-FRAMES = {"cnn": 60, "hog": 40}
+FRAMES = 40
 
 
 def k_shot(setup: Setup, features: str, target: str) -> Iterator[TableCell]:
@@ -59,13 +57,11 @@ def _compare(
     settings: Settings,
     methods: Sequence[str],
 ) -> Iterator[TableCell]:
-    model = model_with(setup, features)
+    model = read_model(features, threads=1)
     prior = prior_from(setup, model, source)
     pool = FewShotPool(model, setup.split("train"), target)
-    difficulty = MODERATE if features == "cnn" else EASY  # HOG's smallest object is 40 pixels
-    test_set = TestSet(
-        model, evenly_sampled(setup.split("val"), [target], difficulty, FRAMES[features])
-    )
+    difficulty = EASY  # HOG's smallest object is 40 pixels
+    test_set = TestSet(model, evenly_sampled(setup.split("val"), [target], difficulty, FRAMES))
     title = f"{FEATURE_TITLES[features]}, {target}"
     for setting, (per_view, views) in settings.items():
         for seed in range(setup.draws):
@@ -74,12 +70,6 @@ def _compare(
             detectors = {
                 method: pool.learn(bags, method, prior, seed) for method in (SOURCE, *methods)
             }
-            if features == "cnn":  # to tell what the templates owe the prior from what the boxes do
-                detectors[BORROWED_HEADS] = replace(
-                    detectors["none"],
-                    heads=detectors["warm"].heads,
-                    head_biases=detectors["warm"].head_biases,
-                )
             candidates = test_set.candidates(list(detectors.values()))
             for index, method in enumerate(detectors):
                 frames = test_set.detections(candidates, index, target)

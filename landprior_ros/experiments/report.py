@@ -59,11 +59,10 @@ def plot(results: Sequence[TableCell], measure: str) -> Figure:
         width = 0.85 / len(table)
         for place, (method, row) in enumerate(table.items()):
             x = np.array([settings.index(s) for s in row]) + (place + 0.5) * width - 0.425
-            values = np.array([_values(draws, measure) for draws in row.values()])
+            values = [_values(draws, measure) for draws in row.values()]
             colour = colormaps["Paired"](methods.index(method) % 12)
-            bars[method] = axes.bar(
-                x, values.mean(axis=1), width, yerr=values.std(axis=1), color=colour, ecolor="grey"
-            )
+            means, spreads = (list(map(statistic, values)) for statistic in (np.mean, np.std))
+            bars[method] = axes.bar(x, means, width, yerr=spreads, color=colour, ecolor="grey")
         axes.set(title=title, ylabel=measure, ylim=(0, 100))
         axes.set_xticks(range(len(settings)), [setting.replace(" ", "\n") for setting in settings])
     figure.legend(list(bars.values()), list(bars), loc="outside right upper")

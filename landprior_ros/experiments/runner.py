@@ -41,7 +41,7 @@ class Setup:
     def _key(self) -> str:
         model = read_model(self.model)
         what = f"{self.data.resolve()} {self.draws} {model.fingerprint}".encode()
-        sources = [w.templates.tobytes() for w in model.prior.sources] if model.prior else []
+        sources = [w.templates.tobytes() for prior in model.priors for w in prior.sources]
         return hashlib.sha256(b"".join([what, *sources])).hexdigest()[:12]
 
 

@@ -1,4 +1,4 @@
-"""Cached features to learn from and to test on, so that hundreds of detectors can be compared."""
+"""Cached HOG features to learn from and to test on, so that hundreds of detectors can be compared."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ from landprior_ros.fewshot.bootstrap import learn_prior
 from landprior_ros.fewshot.calibration import calibrated
 from landprior_ros.fewshot.category_trainer import CategoryTrainer
 from landprior_ros.fewshot.examples import Bag, bags_among, draw, shots_of
-from landprior_ros.fewshot.model import Model, read_model
+from landprior_ros.fewshot.model import Model
 from landprior_ros.fewshot.negatives import backgrounds_of
 from landprior_ros.fewshot.priors.prior import Prior
 from landprior_ros.fewshot.training_set import TrainingSet
@@ -30,17 +30,11 @@ SOURCE_BACKGROUNDS = 45
 RENDERED_STREETS = 40
 CANDIDATES = 150  # of each detector in a frame
 SOURCE = "source alone"
-FEATURE_TITLES = {"cnn": "CNN", "hog": "HOG", "hog_parts": "HOG with parts"}
-
-
-def model_with(setup: Setup, features: str) -> Model:
-    return read_model(setup.model if features == "cnn" else features, threads=1)
+FEATURE_TITLES = {"hog": "HOG", "hog_parts": "HOG with parts"}
 
 
 def prior_from(setup: Setup, model: Model, source: str, names: Sequence[str] = ("car",)) -> Prior:
-    """From KITTI's train part or from rendered cars. The CNN's KITTI prior is the model's own."""
-    if model.prior and source == "KITTI":
-        return model.prior
+    """From KITTI's train part or from rendered cars."""
 
     def learn() -> bytes:
         samples = setup.split("train") if source == "KITTI" else training_streets(RENDERED_STREETS)

@@ -80,7 +80,9 @@ def _on_crops(training_set: TrainingSet, dense: Prior, shots: Sequence[Shot]) ->
     examples = np.concatenate(
         [features.extract(shot.sample.image(), shot.label.xyxy, of_kinds) for shot in drawn]
     )
-    return replace(dense, sources=tuple(sources), mean=trainer.fit(data, nothing), examples=examples)
+    return replace(
+        dense, sources=tuple(sources), mean=trainer.fit(data, nothing), examples=examples
+    )
 
 
 def _on_svm_scale(weights: Weights, trainer: CategoryTrainer, negatives: Negatives) -> Weights:

@@ -35,5 +35,3 @@ def calibrated(weights: Weights, scores: Scores) -> Weights:
     pooled, hits, counts = scores.ranked()
     line = platt(pooled, hits > 0, counts)
     return replace(sharpened(weights), calibration=np.array(line))
-
-

@@ -20,7 +20,7 @@ from landprior_ros.model.card import VIEWS
 from landprior_ros.perception import heads
 from landprior_ros.perception.viewpoint import orientation_similarity
 
-FOLDS = 4
+FOLDS = 3
 PER_COMPONENT = 10  # examples with no view that it takes to start another template
 GUIDE_BAGS = 3  # how many bags the source's aspect ratio counts for
 CLEARLY_BETTER = 1.08  # times the held-out merit, to displace an earlier regulariser

@@ -154,4 +154,6 @@ def _tied(regulariser: Regulariser) -> Regulariser:
         return regulariser.k(np.tile(w, (len(VIEWS), 1))).mean(axis=0, keepdims=True)
 
     mean = regulariser.mean
-    return Regulariser(k, mean.mean(axis=0, keepdims=True) if isinstance(mean, np.ndarray) else mean)
+    return Regulariser(
+        k, mean.mean(axis=0, keepdims=True) if isinstance(mean, np.ndarray) else mean
+    )

@@ -51,7 +51,9 @@ class Outcome:
                 if label >= 0 or shares.max(initial=0) <= OVERLAP:
                     cases = outcome.hits if label >= 0 else outcome.false_alarms
                     cases.append(Case(photo, box, score))
-            outcome.misses.extend(Case(photo, box) for box in np.delete(truth.xyxy, taken[taken >= 0], 0))
+            outcome.misses.extend(
+                Case(photo, box) for box in np.delete(truth.xyxy, taken[taken >= 0], 0)
+            )
         return outcome
 
     @property

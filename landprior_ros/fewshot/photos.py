@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from landprior_ros.fewshot.category_trainer import FOLDS
 from landprior_ros.fewshot.examples import Shot
 from landprior_ros.fewshot.training_set import TrainingSet
 from landprior_ros.samples import DONT_CARE, Labels, Sample
 
+FOLDS = 4
 MAX_PIXELS = 2_000_000
 IN_MEMORY = 200  # photos; of more, each is read whenever it is needed
 

@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 from landprior_ros.arrays import Array, Image
 from landprior_ros.errors import InputError
 from landprior_ros.fewshot.calibration import calibrated
-from landprior_ros.fewshot.category_trainer import FOLDS, CategoryTrainer
+from landprior_ros.fewshot.category_trainer import CategoryTrainer
 from landprior_ros.fewshot.crop_set import CropSet, crop_set
 from landprior_ros.fewshot.crop_trainer import CropTrainer
 from landprior_ros.fewshot.examples import LATENT, Bag, Shot
@@ -19,7 +19,7 @@ from landprior_ros.fewshot.holdout import OVERLAP, Outcome
 from landprior_ros.fewshot.latent_svm import LatentSvm
 from landprior_ros.fewshot.model import Model
 from landprior_ros.fewshot.negatives import Negatives
-from landprior_ros.fewshot.photos import photos_for, shots_in
+from landprior_ros.fewshot.photos import FOLDS, photos_for, shots_in
 from landprior_ros.fewshot.priors.prior import Prior
 from landprior_ros.fewshot.threshold import judged
 from landprior_ros.fewshot.training_set import TrainingSet
@@ -123,7 +123,7 @@ def _taught(
         detector = Detector(trial.opened(), MIN_SCORE, list(shots))
         frames += [(photo, detector(photo.image())) for photo in photos if photo.scene == scene]
         for bank, scores in references.items():
-            scores.append(_reference_scores(trial, bank, scene))
+            scores.append(_reference_scores(trial, bank, scene, list(shots)))
 
     outcomes = []
     for index, category in enumerate(categories):
@@ -241,7 +241,9 @@ def _crops(
 
     photos = training_set.samples
     jittered = 0 if of_kinds else JITTERED
-    return crop_set(features, photos, names, propose, training_set.mirror, training_set.rng, jittered)
+    return crop_set(
+        features, photos, names, propose, training_set.mirror, training_set.rng, jittered
+    )
 
 
 def _fitted(
@@ -280,11 +282,10 @@ def _references(model: Model, bank: str, without: str) -> tuple[Array, Array]:
     return windows[~held], windows[held]
 
 
-def _reference_scores(trial: Model, bank: str, scene: str) -> Array:
+def _reference_scores(trial: Model, bank: str, scene: str, names: Sequence[str]) -> Array:
     """What a bank's kinds make of its plain objects, of which the photos may show none."""
     assert trial.card.taught
-    templates = [trial.crop_bank[c.name].templates for c in trial.card.on_crops if c.group == bank]
-    scores = (_references(trial, bank, scene)[1] @ np.concatenate(templates).T).max(axis=1)
+    kinds = [c.name for c in trial.card.on_crops if c.group == bank and c.name in names]
+    templates = np.array([trial.crop_bank[name].templates[0] for name in kinds])
+    scores = taught_stage.shared_score(_references(trial, bank, scene)[1] @ templates.T)
     return expit(scores + trial.card.taught.support_weight * logit(USUAL_PARENT))
-
-

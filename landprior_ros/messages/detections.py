@@ -1,6 +1,7 @@
 """Detections as vision_msgs, and back."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -21,7 +22,13 @@ NO_ROTATION = (0, 0, 0, 1)
 def detections_2d(make: Make, header: Message, found: Detections) -> Message:
     centres = boxes.centres(found.xyxy)
     sizes = boxes.sizes(found.xyxy)
-    return array_2d(make, header, _results(make, found), centres, sizes, found.track)
+    msg = array_2d(make, header, _results(make, found), centres, sizes, found.track)
+    # A kind's second result is the name that it had without teaching.
+    kinds = np.flatnonzero(found.parent != "")
+    parents = replace(found, category=found.parent)[kinds]
+    for row, result in zip(kinds, _results(make, parents) if len(kinds) else [], strict=True):
+        msg.detections[row].results.append(result)
+    return msg
 
 
 def detections_3d(make: Make, header: Message, found: Detections) -> Message:
@@ -48,6 +55,7 @@ def detections_from(msg_2d: Message, msg_3d: Message = None) -> Detections:
     sizes = {d.id: numbers(d.bbox.size, "xyz") for d in msg_3d.detections if d.id} if msg_3d else {}
     count = len(msg_2d.detections)
     names = [""] * count
+    parents = [""] * count
     scores = np.ones(count)
     xyz = np.zeros((count, 3))
     xyzw = np.zeros((count, 4))
@@ -55,6 +63,10 @@ def detections_from(msg_2d: Message, msg_3d: Message = None) -> Detections:
     for row, detection in enumerate(msg_2d.detections):
         if best := max(detection.results, key=lambda r: r.hypothesis.score, default=None):
             names[row] = best.hypothesis.class_id
+            equals = (r.hypothesis for r in detection.results if r is not best)
+            parents[row] = next(
+                (h.class_id for h in equals if h.score == best.hypothesis.score), ""
+            )
             scores[row] = best.hypothesis.score
             xyz[row] = numbers(best.pose.pose.position, "xyz")
             xyzw[row] = numbers(best.pose.pose.orientation, "xyzw")
@@ -72,6 +84,7 @@ def detections_from(msg_2d: Message, msg_3d: Message = None) -> Detections:
         size_lwh=np.array([sizes.get(d.id, (np.nan,) * 3) for d in msg_2d.detections]),
         centre_xyz=np.where(placed[:, None], xyz, np.nan),
         rotation_y=np.where(placed, heading, np.nan),
+        parent=parents,
         up=up,
         covariance_xyz=np.where(stated[:, None, None], covariance[:, :3, :3], np.nan),
         yaw_variance=np.where(yaw_variance > 0, yaw_variance, np.nan),

@@ -10,7 +10,7 @@ from landprior_ros.model.migrations import migrated
 from landprior_ros.model.uncertainty import ErrorModel
 from landprior_ros.schema import parse_json, validate
 
-FORMAT_VERSIONS = {"detector": 2, "landmarks": 1}
+FORMAT_VERSIONS = {"detector": 2, "landmarks": 2}
 METADATA_KEY = "landprior"
 DEFAULT_MAX_PIXELS = 1280 * 512
 ANY_OBJECT = "any object"  # the dense templates that propose things of every kind
@@ -145,7 +145,7 @@ class CropStage(Cropping):
     # The dense stage's shares of the logarithm of the score, of the box, and of what is metric.
     dense_score: float = Field(0.5, gt=0, le=1)
     dense_box: Share = 0.3
-    dense_metres: Share = 0.6
+    dense_metres: Share = 0.3
     view_weights: tuple[float, float] = (0.7, 0.5)  # of the crop's and the dense stage's logits
     # The slope and shift that calibrate the logit of a heading's confidence; and on a given box.
     confidence: tuple[float, float] = (1, 0)
@@ -201,6 +201,7 @@ class DetectorCard(Card):
     taught: TaughtStage | None = None
     any_object: bool = False  # it has dense templates for things of every kind
     close_ups: CloseUps | None = None
+    width_share: Share = 0  # of a vehicle's range that comes from its box's width, not its height
     errors: ErrorModel = ErrorModel()
 
     @property
@@ -233,6 +234,8 @@ class LandmarkCard(Card):
     crop: tuple[Side, Side]  # what a box is scaled to
     min_height: float = Field(1, ge=1)
     steps: int = Field(0, ge=0, le=MAX_STEPS)  # of its chain
+    pyramid: bool = False
+    has_size: bool = False  # its graph also gives each landmark's box
     on_side: bool = False
     on_wall: bool = False
     unit: Unit = "height"

@@ -20,4 +20,6 @@ _CNN_1 = {
 def migrated(card: dict[str, Any]) -> dict[str, Any]:
     if (card["kind"], card["format_version"]) == ("detector", 1):
         card = card | {"format_version": 2} | (_CNN_1 if card.get("features") == "cnn" else {})
+    if (card["kind"], card["format_version"]) == ("landmarks", 1):
+        card = card | {"format_version": 2}
     return card

@@ -45,6 +45,11 @@ class Detections(Table):
     covariance_velocity: Array = column(3, 3)
     parent: Array = column(default="")  # for a taught kind, the name that it had without teaching
 
+    @property
+    def known_name(self) -> Array:
+        """Each one's name, or for a taught kind its parent's."""
+        return np.where(self.parent == "", self.category, self.parent)
+
     def is_a(self, *names: str) -> Array:
         """Which rows have one of these names, or are a kind of what has."""
         return self.named(*names) | Table(self.parent).named(*names)

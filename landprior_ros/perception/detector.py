@@ -14,6 +14,7 @@ from landprior_ros.perception import boxes as rectangles
 from landprior_ros.perception import crop_stage, taught_stage
 from landprior_ros.perception.camera import Camera
 from landprior_ros.perception.close_ups import overview_of, with_close_ups
+from landprior_ros.perception.cuboids import located
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.heads import Candidates
 from landprior_ros.perception.image_plane import moved
@@ -53,7 +54,8 @@ class Detector:
         """
         check_image(image)
         found = self._found(image) if boxes is None else self._described(image, boxes)
-        return camera.locate(found) if camera else found
+        size = image.shape[1], image.shape[0]
+        return located(found, camera, size, self.card.width_share) if camera else found
 
     def warm_up(self) -> None:
         image = np.zeros((128, 128, 3), np.uint8)

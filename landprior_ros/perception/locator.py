@@ -28,6 +28,7 @@ class Guesses(NamedTuple):
     xy: Array
     covariance: Array
     chain: Array  # … × step × 2
+    size: Array | None = None  # … × candidate × 2, if the card says so
 
 
 class Locator:
@@ -73,12 +74,8 @@ class Locator:
     def _in_image(self, image: Image) -> Landmarks:
         small = np.ascontiguousarray(shrunk(image, self.max_pixels))
         found = self._in_views(small[None])
-        close = np.linalg.norm(found.xy[:, None] - found.xy, axis=-1) < SAME_POINT
-        confuser = (found.category[:, None] == found.category) & (
-            found.score[:, None] < found.score
-        )
         scale = np.divide(image.shape[1::-1], small.shape[1::-1])
-        found = found[~(close & confuser).any(axis=1)].mapped(warps.scaling(scale, (0, 0)))
+        found = _distinct(found).mapped(warps.scaling(scale, (0, 0)))
         return replace(found, box_index=None)
 
     def _in_boxes(self, image: Image, xyxy: Array, only: Array | bool) -> Landmarks:
@@ -100,7 +97,7 @@ class Locator:
     def _in_views(self, views: Array) -> Landmarks:
         """`box_index` says which view."""
         kinds = self.card.categories
-        guesses = Guesses(*self.model.run(Guesses._fields, images=views))
+        guesses = Guesses(*self.model.run(Guesses._fields[: 4 + self.card.has_size], images=views))
         slope, shift, spread = np.array([kind.calibration for kind in kinds]).T
         score = 0.5 + 0.5 * np.tanh((guesses.logit * slope[:, None] + shift[:, None]) / 2)
         thresholds = [self.thresholds.get(kind.name, np.inf) for kind in kinds]
@@ -116,8 +113,22 @@ class Locator:
             score[rows],
             box_index=view,
             covariance=guesses.covariance[rows] * spread[kind, None, None],
+            size_xy=None if guesses.size is None else guesses.size[rows],
             chain=chain,
         )
+
+
+def _distinct(found: Landmarks) -> Landmarks:
+    """Without the points that are close to a better one of their kind, or share its box."""
+    found = found[np.argsort(-found.score, kind="stable")]
+    apart = np.abs(found.xy[:, None] - found.xy)
+    half = np.fmax(found.size_xy[:, None], found.size_xy) / 2
+    same = (np.linalg.norm(apart, axis=-1) < SAME_POINT) | (apart < half).all(axis=-1)
+    same &= found.category[:, None] == found.category
+    kept = np.ones(len(found), bool)
+    for row in range(len(found)):
+        kept[row + 1 :] &= ~(kept[row] & same[row, row + 1 :])
+    return found[kept]
 
 
 def _hidden(found: Landmarks, xyxy: Array) -> Array:

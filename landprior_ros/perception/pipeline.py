@@ -13,7 +13,7 @@ from landprior_ros import load
 from landprior_ros.arrays import Array, Image
 from landprior_ros.errors import InputError
 from landprior_ros.model.uncertainty import ErrorModel
-from landprior_ros.perception import boxes, cuboid_fit, drawing, frustums
+from landprior_ros.perception import boxes, cuboid_fit, cuboids, drawing, frustums
 from landprior_ros.perception.covariance import with_covariance, with_reversal
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.detector import Detector
@@ -168,7 +168,9 @@ class Pipeline:
 
     def _place(self, objects: Detections, frame: Frame) -> Detections:
         objects = replace(objects, up=np.tile(frame.vertical, (len(objects), 1)))
-        objects = frame.camera.locate(objects) if frame.camera else objects
+        if frame.camera:
+            share = min((model.card.width_share for model in self.detectors), default=0)
+            objects = cuboids.located(objects, frame.camera, frame.size, share)
         return with_covariance(objects, frame.size, self._errors)
 
     def _fit(

@@ -33,7 +33,7 @@ def landmarks_in(locator: Locator, image: Image, objects: Detections) -> Landmar
     if not card.within:
         return locator(image)
     end_on = card.on_side & (np.abs(np.cos(objects.alpha)) < np.sin(END_ON))
-    found = locator(image, objects.xyxy, only=objects.named(*card.within) & ~end_on)
+    found = locator(image, objects.xyxy, only=objects.is_a(*card.within) & ~end_on)
     return replace(found, track=np.r_[objects.track, NONE][found.box_index])
 
 

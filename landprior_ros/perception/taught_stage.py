@@ -48,7 +48,9 @@ def proposals(
     votes = (boxes.iou(xyxy[winners], xyxy) > SAME_BOX) * score + boxes.TINY
     offered = [votes @ xyxy / votes.sum(axis=1, keepdims=True), known]
     if card.proposes_any_object:
-        things = heads.boxes_of(*(x[-1, :ANY_OBJECTS] for x in (candidates.heads, candidates.anchor)))
+        things = heads.boxes_of(
+            *(x[-1, :ANY_OBJECTS] for x in (candidates.heads, candidates.anchor))
+        )
         offered.append(things[nms(things, candidates.score[-1, : len(things)], SAME_OBJECT)])
     pool = np.concatenate(offered)
     lent = (boxes.iou(pool, xyxy) > SAME_OBJECT) * score
@@ -58,6 +60,12 @@ def proposals(
 
     kept = nms(pool, support.max(axis=0), SAME_BOX)[: settings.proposals]
     return pool[kept], support.T[kept]
+
+
+def shared_score(scores: Array) -> Array:
+    """From object × kind: that an object is one of them. A plain one scores -1 for each."""
+    best = scores.max(axis=1)
+    return best + np.maximum(scores + 1, 0).sum(axis=1) - np.maximum(best + 1, 0)
 
 
 class TaughtStageRun:
@@ -73,6 +81,7 @@ class TaughtStageRun:
         self._categories = self._card.on_crops
         self._names = np.array([category.name for category in self._categories])
         self._groups = np.array([category.group for category in self._categories])
+        self._lines = np.array([category.calibration for category in self._categories])
 
     def with_kinds(self, found: Detections, parents: Mapping[str, Detections]) -> Detections:
         """An object loses its own name only to one that the model itself would report."""
@@ -100,7 +109,9 @@ class TaughtStageRun:
         # Crops take the time, so more are looked at only while the last ones held something.
         count = settings.batch + (self._groups == "").sum() // 2
         found = self._fitted(xyxy[:count], support[:count])
-        while len(found) < len(xyxy) and found.score[-settings.patience :].max() >= settings.promising:
+        while (
+            len(found) < len(xyxy) and found.score[-settings.patience :].max() >= settings.promising
+        ):
             rows = slice(len(found), len(found) + settings.batch)
             found = Detections.concatenate([found, self._fitted(xyxy[rows], support[rows])])
         again = nms(found.xyxy, found.score, SAME_BOX)[: settings.refits]
@@ -126,18 +137,18 @@ class TaughtStageRun:
         return given
 
     def _as_kinds(self, objects: Detections, banks: Array) -> Detections:
-        scores = self._scores(self._run(objects.xyxy, True)[0], objects.score[:, None])
+        scores = self._run(objects.xyxy, True)[0].max(axis=2)
         scores = np.where(banks[:, None] == self._groups, scores, -np.inf)
         best = scores.argmax(axis=1)
-        kinds = replace(
-            objects, category=self._names[best], parent=objects.category, score=scores.max(axis=1)
-        )
+        together = (self._lines[best, None] == self._lines).all(axis=2)
+        score = shared_score(np.where(together, scores, -np.inf)) + self._support(objects.score)
+        kinds = replace(objects, category=self._names[best], parent=objects.category, score=score)
         return self._calibrated(_with_sizes(kinds, [self._categories[index] for index in best]))
 
     def _fitted(self, xyxy: Array, support: Array) -> Detections:
         xyxy = boxes.clipped(xyxy, *self._image.shape[1::-1])
         views, outputs = self._run(xyxy, False)
-        scores = np.where(self._groups == "", self._scores(views, support), -np.inf)
+        scores = np.where(self._groups == "", views.max(axis=2) + self._support(support), -np.inf)
         best = np.arange(len(xyxy)), scores.argmax(axis=1)
         anchors = crop_stage.anchors_of(xyxy)
         view = views[best].argmax(axis=1)
@@ -150,13 +161,12 @@ class TaughtStageRun:
 
         return crop_stage.in_batches(run, self._image, xyxy, self._settings.cropping(of_kinds))
 
-    def _scores(self, views: Array, support: Array) -> Array:
-        chance = np.clip(support, LEAST, 1 - LEAST)
-        return views.max(axis=2) + self._settings.support_weight * np.log(chance / (1 - chance))
+    def _support(self, score: Array) -> Array:
+        chance = np.clip(score, LEAST, 1 - LEAST)
+        return self._settings.support_weight * np.log(chance / (1 - chance))
 
     def _calibrated(self, found: Detections) -> Detections:
-        lines = {category.name: category.calibration for category in self._categories}
-        slope, shift = np.reshape([lines[name] for name in found.category], (-1, 2)).T
+        slope, shift = self._lines[(found.category[:, None] == self._names).argmax(axis=1)].T
         return replace(found, score=0.5 + 0.5 * np.tanh((slope * found.score + shift) / 2))
 
     @staticmethod
@@ -166,6 +176,8 @@ class TaughtStageRun:
 
 def _with_sizes(objects: Detections, kinds: list[Category]) -> Detections:
     """A kind that was told its size fills the same pixels with that height."""
-    told = np.array([kind.size_lwh or size for kind, size in zip(kinds, objects.size_lwh, strict=True)])
+    told = np.array(
+        [kind.size_lwh or size for kind, size in zip(kinds, objects.size_lwh, strict=True)]
+    )
     scale = objects.pixels_per_metre * objects.size_lwh[:, 2] / told[:, 2]
     return replace(objects, size_lwh=told, pixels_per_metre=scale)

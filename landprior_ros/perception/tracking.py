@@ -41,6 +41,7 @@ class Tracks(Motion):
     id: Array = column(default=NONE)
     seen_at: Array = column()
     placed_at: Array = column()
+    kind: Array = column(default="")  # of thing, whatever its name is
     name_lead: Array = column(default=0.0)
     xyxy: Array = column(4)
     box_velocity: Array = column(4)
@@ -118,16 +119,16 @@ class Tracker:
         """A track for each detection, new if need be, and the other tracks."""
         old = self._tracks
         moved = np.nan_to_num(old.box_velocity) * (self._now - old.seen_at)[:, None]
-        kinds, old_kinds = (np.array([kind_of(n) for n in t.category], str) for t in (found, old))
+        kinds = np.array(list(map(kind_of, found.known_name)), str)
         expected = boxes.clipped(old.xyxy + moved, *image.shape[1::-1])
         correlation = appearance @ old.descriptor.T
         in_place = (association.descriptors(image, expected) * old.descriptor).sum(axis=1)
-        allowed = kinds[:, None] == old_kinds
+        allowed = kinds[:, None] == old.kind
         rows, continued = association.matches(found.xyxy, expected, correlation, in_place, allowed)
         new = np.delete(np.arange(len(found)), rows)
         tracks = old[continued]
         if len(new):
-            born = Tracks(found.category[new], id=[next(self._ids) for _ in new])
+            born = Tracks(found.category[new], kind=kinds[new], id=[next(self._ids) for _ in new])
             tracks = Tracks.concatenate([tracks, born])[np.argsort(np.r_[rows, new])]
         return tracks, old[np.delete(np.arange(len(old)), continued)]
 
@@ -231,7 +232,9 @@ def _follow_names(tracks: Tracks, found: Detections) -> tuple[Tracks, Detections
     overtaken = lead < -NAME_MARGIN
     names = np.where(overtaken, found.category, tracks.category)
     tracks = replace(tracks, category=names, name_lead=np.where(overtaken, MAX_NAME_LEAD, lead))
-    return tracks, replace(found, category=names)
+    is_kind = np.array([kind_of(name) for name in names], str) != tracks.kind
+    parent = np.where(is_kind, found.known_name, "")
+    return tracks, replace(found, category=names, parent=parent)
 
 
 def _log_odds(found: Detections) -> Array:

@@ -20,39 +20,11 @@ def _listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
-class Recipe(BaseModel):
-    """What both kinds have."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    categories: list[str] = Field(min_length=1, max_length=100)
-
-    backbone: str = "mobilenetv4_conv_small.e2400_r224_in1k"  # one of timm's MobileNetV4s
-    pretrained: bool = True
-    drop_path: Share = 0.0  # the chance that training skips the last residual block
-    neck_channels: int = Field(48, ge=8, le=512)
-    # Larger images are shrunk to this.
-    max_pixels: int = Field(DEFAULT_MAX_PIXELS, ge=64 * 64, le=16_000_000)
-
-    canvas: tuple[Side, Side] = (576, 256)  # width and height of a training image
-    rendered_share: Share = 0.0  # of examples, from rendered streets: `car` and its `door_handle`
-    rendered_streets: int = Field(200, ge=1, le=5000)
-
-    steps: int = Field(2000, ge=1, le=10_000_000)
-    batch: int = Field(6, ge=2, le=1024)  # for all processes together
-    learning_rate: float = Field(2e-3, gt=0, le=1)
-    trunk_rate: float = Field(0.3, ge=0, le=1)  # the trunk's learning rate, as a share
-    weight_decay: float = Field(0.05, ge=0)
-    optimiser: Literal["adamw", "muon"] = "adamw"
-    holdout: Share = 0.06  # of the objects, in whole scenes, to choose thresholds on
-    seed: int = Field(0, ge=0, lt=2**32)
-
-    training_data: str = ""  # credit, for the model card; by default the folders' names
-    licence: str = "not stated"
-
-
 class DataSet(BaseModel):
-    """One part of a detector's training data, and what its labels mean."""
+    """One part of a model's training data, and what its labels mean.
+
+    Landmarks use its path, share, holdout and credit.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
@@ -73,6 +45,42 @@ class DataSet(BaseModel):
     licence: str = ""
 
 
+class Recipe(BaseModel):
+    """What both kinds have."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    categories: list[str] = Field(min_length=1, max_length=100)
+
+    backbone: str = "mobilenetv4_conv_small.e2400_r224_in1k"  # one of timm's MobileNetV4s
+    pretrained: bool = True
+    drop_path: Share = 0.0  # the chance that training skips the last residual block
+    neck_channels: int = Field(48, ge=8, le=512)
+    # Larger images are shrunk to this.
+    max_pixels: int = Field(DEFAULT_MAX_PIXELS, ge=64 * 64, le=16_000_000)
+
+    canvas: tuple[Side, Side] = (576, 256)  # width and height of a training image
+    other_canvases: list[tuple[Side, Side]] = []  # steps take these and `canvas` in turn
+    sets: list[DataSet] = Field([], max_length=100)
+    extra_share: Share = 0.15  # of windows, from the `--data` after the first that `sets` lacks
+    rendered_share: Share = 0.0  # of examples, from rendered streets: `car` and its `door_handle`
+    rendered_streets: int = Field(200, ge=1, le=5000)
+
+    steps: int = Field(2000, ge=1, le=10_000_000)
+    batch: int = Field(6, ge=2, le=1024)  # for all processes together
+    learning_rate: float = Field(2e-3, gt=0, le=1)
+    trunk_rate: float = Field(0.3, ge=0, le=1)  # the trunk's learning rate, as a share
+    weight_decay: float = Field(0.05, ge=0)
+    optimiser: Literal["adamw", "muon"] = "adamw"
+    quantise: bool = False  # end the training in INT8, and export that
+    int8_share: Share = 0.04  # further steps, for that
+    holdout: Share = 0.06  # of the objects, in whole scenes, to choose thresholds on
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    training_data: str = ""  # credit, for the model card; by default the folders' names
+    licence: str = "not stated"
+
+
 class DetectorRecipe(Recipe):
     kind: Literal["detector"] = "detector"
     # Categories that share their dense templates, and that the per-object stage tells apart.
@@ -83,10 +91,7 @@ class DetectorRecipe(Recipe):
     auxiliary: list[str] = []  # learned to keep the features general, and not exported
     any_object: bool = False  # also learn to propose every labelled thing, for teaching
     ignore: list[str] = []  # neither object nor background
-    sets: list[DataSet] = Field([], max_length=100)
-    extra_share: Share = 0.15  # of windows, from the `--data` after the first that `sets` lacks
 
-    other_canvases: list[tuple[Side, Side]] = []  # steps take these and `canvas` in turn
     patches: int = Field(4, ge=0, le=32)  # a mosaic has up to this many windows, and one more
     occluders: int = Field(0, ge=0, le=32)  # at most so many are pasted in front of vehicles
     weather_share: Share = 0.0  # of windows are turned into night, fog or glare
@@ -96,8 +101,6 @@ class DetectorRecipe(Recipe):
     crop_steps: float = Field(0.6, gt=0, le=100)
     crop_batch: int = Field(16, ge=1, le=256)
 
-    quantise: bool = False  # end both stages' training in INT8, and export that
-    int8_share: Share = 0.04  # further steps, for that
     # A threshold is the lowest that has this precision on the holdout; by default the best F1's.
     precision: float | None = Field(None, gt=0, lt=1)
 
@@ -119,6 +122,7 @@ class LandmarkRecipe(Recipe):
     # What gives the point: regression from the whole `image`, the last step of the `chain`, or a
     # heat `map` with direct supervision, to which a chain is then a hint.
     answer: Literal["image", "chain", "map"] = "map"
+    pyramid: bool = False  # the heat map lies on a detector's feature pyramid, for every size
     chain: int = Field(0, ge=0, le=MAX_STEPS)  # steps
     chain_channels: int = Field(32, ge=4, le=512)
     reach: float = Field(50, gt=0)  # pixels that the 5×5 grid of offsets spans to each side
@@ -151,6 +155,10 @@ class LandmarkRecipe(Recipe):
             "`second_look` needs `answer: map`": self.answer == "map" or not self.second_look,
             "`recheck` needs `answer: map` and no `within`": not self.recheck
             or (self.answer == "map" and not self.within),
+            "`pyramid` is a heat map of whole images, and nothing else": not self.pyramid
+            or not (self.within or self.chain or self.second_look or self.recheck),
+            "`quantise` and `other_canvases` need `pyramid`": self.pyramid
+            or not (self.quantise or self.other_canvases),
             "`detail` needs `within`": self.within or self.detail == 1,
             "`detail` times `canvas` must be multiples of 32": not any(s % 32 for s in self.view),
             "`on_side` needs `within`": self.within or not self.on_side,

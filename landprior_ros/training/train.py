@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from landprior_ros.files import check_output
-from landprior_ros.io.labels.formats import read_dataset
-from landprior_ros.io.labels.holdout import set_aside
 from landprior_ros.model.card import Card
 from landprior_ros.training import distributed
+from landprior_ros.training.data_sets import found_sets, split
 from landprior_ros.training.detector.train import train_detector
 from landprior_ros.training.landmarks.job import LandmarkJob
 from landprior_ros.training.recipe import DetectorRecipe, LandmarkRecipe
 from landprior_ros.training.run import TrainingRun, provenance
-from landprior_ros.training.warm_start import card_of, inherit, read_weights
+from landprior_ros.training.stages import fit_stage
+from landprior_ros.training.warm_start import card_of
 
 log = logging.getLogger(__name__)
 
@@ -39,19 +39,25 @@ def train(
 
 
 def _train_locator(recipe: LandmarkRecipe, data: Sequence[Path], run: TrainingRun) -> Card | None:
-    weights = read_weights(run.start) if run.start else None
-    main, *others = (read_dataset(path, "train") for path in data)
-    extra = [sample for samples in others for sample in samples]
-    kept, holdout = set_aside(main, recipe.categories, recipe.holdout, recipe.seed)
-    job = LandmarkJob(recipe, kept, extra)
-    fingerprint = run.prepare(recipe, [*main, *extra], main)
-    log.info("%d images, %d extra, %d held out", len(kept), len(extra), len(holdout))
-    network = job.network()
-    if weights:
-        inherit(network, weights)
-    run.fit(job, network, fingerprint)
+    parent = card_of(run.start)
+    named, others = found_sets(recipe, data)
+    sets = named + others
+    parts = [split(samples, spec, recipe.categories, recipe) for spec, samples in sets]
+    kept = [sample for samples, _ in parts for sample in samples]
+    holdout = [sample for _, samples in parts for sample in samples]
+    # Without shares from the recipe, every image is as likely as another.
+    weights = [
+        spec.share / len(samples) if named else 1.0
+        for (spec, _), (samples, _) in zip(sets, parts, strict=True)
+        for _ in samples
+    ]
+    job = LandmarkJob(recipe, kept, weights)
+    fingerprint = run.prepare(recipe, [*kept, *holdout], sets[0][1])
+    log.info("%d images, and %d held out", len(kept), len(holdout))
+    network = job.network(run.start, parent)
+    fit_stage(lambda own: LandmarkJob(own, kept, weights), recipe, network, run, fingerprint)
     if distributed.rank():
         return None
-    credits = [path.resolve().name for path in data]
-    facts = provenance(recipe, credits, [], holdout, card_of(run.start))
+    credits = [spec.credit or str(spec.path) for spec, _ in sets]
+    facts = provenance(recipe, credits, [spec.licence for spec, _ in sets], holdout, parent)
     return job.finish(network, holdout, facts, run.out)

@@ -16,9 +16,9 @@ occluders: 4
 weather_share: 0.2
 rendered_share: 0.02
 
-steps: 23000
+steps: 29000
 batch: 4
-crop_steps: 0.7
+crop_steps: 0.8
 optimiser: muon
 learning_rate: 0.0015
 trunk_rate: 0.25
@@ -29,8 +29,8 @@ precision: 0.92
 
 sets:
   - path: kitti/object
-    share: 26
-    crop_share: 36
+    share: 31
+    crop_share: 43
     unlabelled: [any object]
     credit: KITTI (Geiger, Lenz, Urtasun 2012)
     licence: &kitti KITTI is CC BY-NC-SA 3.0.
@@ -54,7 +54,7 @@ sets:
     licence: &unstated Some of the data states no licence.
   - path: dhaka
     share: 17
-    crop_share: 12
+    crop_share: 14
     names:
       suv: car
       taxi: car
@@ -108,6 +108,7 @@ sets:
     credit: Open Images
     licence: *unstated
   - path: car_handles
+    names: {car: [car, van, truck]}
     share: 2
     crop_share: 1
     unlabelled: [person, any object]

@@ -58,7 +58,9 @@ class GeneralFeatures(Layout):
         grids = []
         for x, own in zip(maps[:-1], values, strict=False):
             cells = g.MatMul(g.Reshape(x, [0, 0, -1]), _pooling(g, x))
-            mean = [cv2.resize(m, (CELLS, CELLS), interpolation=cv2.INTER_AREA) for m in own.mean(0)]
+            mean = [
+                cv2.resize(m, (CELLS, CELLS), interpolation=cv2.INTER_AREA) for m in own.mean(0)
+            ]
             grids.append(normalised(cells, np.reshape(mean, (-1, CELLS**2)), GRID_LENGTH))
         grid = g.Flatten(g.Transpose(g.Concat(*grids, axis=1), perm=[0, 2, 1]))
         pooled = g.Sqrt(g.Flatten(g.GlobalAveragePool(maps[-1])))
@@ -81,7 +83,9 @@ class GeneralFeatures(Layout):
         """Weights that say nothing."""
         templates = np.zeros((len(VIEWS), self.length), np.float32)
         fitted = np.zeros((self.length, heads.OUTPUTS), np.float32)
-        return Weights(templates, self.widths_for(np.ones(len(VIEWS))), fitted, fitted[: len(VIEWS)])
+        return Weights(
+            templates, self.widths_for(np.ones(len(VIEWS))), fitted, fitted[: len(VIEWS)]
+        )
 
     def stage(self, bank: Sequence[Weights]) -> onnx.GraphProto:
         """The extractor, with these categories' templates and heads on it."""

@@ -49,7 +49,9 @@ class Prior:
                 raise InputError(f"{origin}: the prior's format is newer; upgrade landprior_ros")
             if f"{CROPS}sources" not in arrays:
                 return cls._from_arrays(arrays, "")
-            whole = {k: v.astype(np.float32) if v.dtype == np.float16 else v for k, v in arrays.items()}
+            whole = {
+                k: v.astype(np.float32) if v.dtype == np.float16 else v for k, v in arrays.items()
+            }
             examples = arrays[f"{CROPS}examples"] * arrays[f"{CROPS}steps"]
             crops = replace(cls._from_arrays(whole, CROPS), examples=examples)
             return replace(cls._from_arrays(arrays, ""), crops=crops)

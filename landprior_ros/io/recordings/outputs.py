@@ -164,6 +164,8 @@ def _objects(result: Result) -> list[dict[str, Any]]:
     found = result.detections
     rows = _rows(found, OBJECT_COLUMNS)
     for index, (row, xyzw) in enumerate(zip(rows, found.orientation.round(6), strict=True)):
+        if found.parent[index]:
+            row["parent"] = found.parent[index]
         if "alpha" in row:
             row["view"] = VIEWS[view_of(found.alpha[index])]
         if "rotation_y" in row:

@@ -18,7 +18,7 @@ from landprior_ros.training.detector.layers import Layers
 from landprior_ros.training.detector.losses import box_loss, pose_losses
 from landprior_ros.training.detector.mosaic import Augmenter, Mosaic
 from landprior_ros.training.detector.trunk import trunk
-from landprior_ros.training.recipe import DetectorRecipe
+from landprior_ros.training.recipe import DetectorRecipe, Recipe
 
 LEVEL_REACH = 0.85  # octaves from the size that suits it, within which a level may answer
 CANDIDATES = 24  # cells that may answer for one object
@@ -37,7 +37,7 @@ class DenseNetwork(nn.Module):
     def __init__(self, recipe: DetectorRecipe, groups: int) -> None:
         super().__init__()
         width = recipe.neck_channels
-        self.layers = _pyramid(recipe)
+        self.layers = feature_pyramid(recipe)
         self.templates = nn.Parameter(1e-2 * torch.randn(groups, len(VIEWS), width))
         self.biases = nn.Parameter(torch.full((groups, len(VIEWS)), BACKGROUND_LOGIT))
         self.heads = nn.Parameter(2e-3 * torch.randn(groups, width, heads.OUTPUTS))
@@ -53,7 +53,7 @@ class DenseNetwork(nn.Module):
         return cells, logits.unflatten(1, self.biases.shape) + self.biases[..., None]
 
 
-def _pyramid(recipe: DetectorRecipe) -> Layers:
+def feature_pyramid(recipe: Recipe) -> Layers:
     n, (c3, c4, c5) = trunk(recipe)
     width = recipe.neck_channels
     m5 = n.conv(c5, width)

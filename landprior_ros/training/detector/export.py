@@ -117,7 +117,7 @@ def check_against_torch(
 @torch.no_grad()
 def read_dense(network: DenseNetwork, groups: list[str], model: Model) -> None:
     """Take over the model's extractor, and its templates for the groups that it has."""
-    read_layers(network.layers, _constants(model.features.extractor), DENSE)
+    read_layers(network.layers, constants_of(model.features.extractor), DENSE)
     trained = {c.bank for c in model.card.categories if not c.prior}
     banks = dict(zip(model.card.banks, model.bank, strict=True))
     known = {name: banks[name] for name in trained} | {ANY_OBJECT: model.any_object}
@@ -137,7 +137,7 @@ def read_crops(network: CropNetwork, categories: list[str], model: Model) -> Non
     """Likewise for the per-object stage."""
     assert model.card.crops
     constants = {
-        name: value for graph in model.later_stages for name, value in _constants(graph).items()
+        name: value for graph in model.later_stages for name, value in constants_of(graph).items()
     }
     read_layers(network.layers, constants, crop_stage.STAGE)
 
@@ -156,5 +156,5 @@ def read_crops(network: CropNetwork, categories: list[str], model: Model) -> Non
             network.head_biases[index] = stored("head_biases")[old]
 
 
-def _constants(graph: onnx.GraphProto) -> dict[str, Array]:
+def constants_of(graph: onnx.GraphProto) -> dict[str, Array]:
     return {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}

@@ -34,7 +34,9 @@ class GeneralJob:
     def __init__(self, recipe: DetectorRecipe, augmenter: Augmenter, teacher: Layers) -> None:
         self.recipe = recipe
         self._sources = [source for source in augmenter.sources if len(source.objects)]
-        self._shares = np.sqrt([len(s.objects) * (s.spec.boxes == "labelled") for s in self._sources])
+        self._shares = np.sqrt(
+            [len(s.objects) * (s.spec.boxes == "labelled") for s in self._sources]
+        )
         self._teacher = deepcopy(teacher)
         self._teacher.int8 = False
 

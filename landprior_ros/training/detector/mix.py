@@ -1,6 +1,5 @@
 """The data sets that a detector trains on, with their labels put into the recipe's words."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,17 +8,14 @@ import numpy as np
 
 from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
-from landprior_ros.io.labels.formats import read_dataset
-from landprior_ros.io.labels.holdout import set_aside
 from landprior_ros.model.card import ANY_OBJECT
 from landprior_ros.perception import boxes
 from landprior_ros.perception.names import canonical, category_for
 from landprior_ros.perception.table import column
 from landprior_ros.samples import DONT_CARE, Labels, Sample
 from landprior_ros.synthetic.street import training_streets
+from landprior_ros.training.data_sets import found_sets, split
 from landprior_ros.training.recipe import DataSet, DetectorRecipe
-
-log = logging.getLogger(__name__)
 
 OR = "\t"  # between the categories that one label may be; no name can hold it
 BACKGROUND = "background"
@@ -73,27 +69,10 @@ class MixPart:
 
 
 def read_mix(recipe: DetectorRecipe, folders: Sequence[Path]) -> list[MixPart]:
-    """A folder that is or holds some of the recipe's sets gives those. Any other is one set."""
-    named: dict[int, Path] = {}
-    others = []
-    for folder in folders:
-        found = {i: path for i, spec in enumerate(recipe.sets) if (path := _place(spec, folder))}
-        named |= found
-        others += [] if found else [folder]
-    if absent := [str(spec.path) for i, spec in enumerate(recipe.sets) if i not in named]:
-        log.info("not found in --data, and so left out: %s", ", ".join(absent))
-
-    sets = [
-        prepared(read_dataset(named[i], "train"), recipe.sets[i], recipe) for i in sorted(named)
-    ]
-    main = sum(part.spec.share for part in sets)
-    shares = [] if main else [1.0]
-    extra = (main or 1) * recipe.extra_share / (1 - recipe.extra_share)
-    shares += [extra / (len(others) - len(shares)) for _ in others[len(shares) :]]
-    for folder, share in zip(others, shares, strict=False):
-        samples = read_dataset(folder, "train")
-        spec = _usual(samples, folder, share, recipe)
-        sets.append(prepared(samples, spec.model_copy(update={"calibrates": not sets}), recipe))
+    named, others = found_sets(recipe, folders)
+    sets = [prepared(samples, spec, recipe) for spec, samples in named]
+    for spec, samples in others:
+        sets.append(prepared(samples, _usual(samples, spec, recipe), recipe))
     if not sum(own.spec.share for own in sets):
         raise InputError("--data holds no set with labelled boxes")
     if recipe.rendered_share:
@@ -103,18 +82,9 @@ def read_mix(recipe: DetectorRecipe, folders: Sequence[Path]) -> list[MixPart]:
     return sets
 
 
-def _place(spec: DataSet, folder: Path) -> Path | None:
-    if folder.resolve().parts[-len(spec.path.parts) :] == spec.path.parts:
-        return folder
-    return folder / spec.path if (folder / spec.path).exists() else None
-
-
-def _usual(
-    samples: Sequence[Sample], folder: Path, share: float, recipe: DetectorRecipe
-) -> DataSet:
+def _usual(samples: Sequence[Sample], spec: DataSet, recipe: DetectorRecipe) -> DataSet:
     """A set that labels some groups says nothing of the others. One that labels none is empty."""
     vocabulary = Vocabulary(recipe, recipe.categories)
-    spec = DataSet(path=Path(folder.resolve().name), share=share)
     labels = _renamed(Labels.concatenate([sample.labels for sample in samples]), spec, recipe)
     present = {vocabulary.group_of.get(name) for name in labels.category} - {ANY_OBJECT, None}
     unlabelled = [group for group in vocabulary.groups if group not in present]
@@ -127,9 +97,8 @@ def prepared(samples: Sequence[Sample], spec: DataSet, recipe: DetectorRecipe) -
         replace(sample, labels=_renamed(_with_riders(sample.labels, spec.ridden), spec, recipe))
         for sample in samples
     ]
-    share = spec.calibrates * (recipe.holdout if spec.holdout is None else spec.holdout)
     names = {name for sample in samples for name in sample.labels.category} - {DONT_CARE}
-    kept, holdout = set_aside(samples, sorted(names - {ANY_OBJECT}), share, recipe.seed)
+    kept, holdout = split(samples, spec, sorted(names - {ANY_OBJECT}), recipe)
     return MixPart(spec, kept, holdout, written)
 
 

@@ -1,15 +1,11 @@
 """Training a detector: the dense stage, the per-object stage, calibration, and the priors."""
 
 import logging
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from landprior_ros.errors import InputError
 from landprior_ros.fewshot.bootstrap import learn_prior
@@ -32,19 +28,16 @@ from landprior_ros.training.detector.general import SETTINGS, GeneralJob, genera
 from landprior_ros.training.detector.mix import OR, MixPart, Vocabulary, read_mix
 from landprior_ros.training.detector.mosaic import Augmenter
 from landprior_ros.training.detector.quantise import quantise
-from landprior_ros.training.loop import Job
 from landprior_ros.training.recipe import DetectorRecipe
 from landprior_ros.training.run import TrainingRun, provenance
+from landprior_ros.training.stages import fit_stage, int8_recipe, scaled, some_pixels
 from landprior_ros.training.warm_start import card_of, inherit, read_weights
 
 log = logging.getLogger(__name__)
 
 SUPPRESSION = Suppression(overlap=0.6)  # its boxes are tight enough to tell parked cars apart
-CALIBRATION_BATCHES = 2
+WIDTH_SHARE = 0.3
 GENERAL_BATCHES = 24  # that the general features are centred on
-INT8_RATE = 0.04  # of the learning rate
-
-Stage = TypeVar("Stage", DenseNetwork, CropNetwork)
 
 
 def train_detector(
@@ -62,10 +55,10 @@ def train_detector(
     log.info("%d images, of which %d are held out", len(samples), len(holdout))
 
     augmenter = Augmenter(sets, vocabulary, recipe)
-    pixels = _pixels(DenseJob(recipe, augmenter))
+    pixels = some_pixels(DenseJob(recipe, augmenter))
     dense = DenseNetwork(recipe, len(vocabulary.groups))
     crops = CropNetwork(recipe, settings)
-    crop_recipe = _scaled(recipe, recipe.crop_steps, batch=recipe.batch * recipe.crop_batch)
+    crop_recipe = scaled(recipe, recipe.crop_steps, batch=recipe.batch * recipe.crop_batch)
     if parent:
         try:
             export.read_dense(dense, vocabulary.groups, parent)
@@ -73,11 +66,11 @@ def train_detector(
         except KeyError as error:
             raise InputError(f"{run.start} has another backbone or neck than the recipe") from error
         dense.layers.renormalise(pixels)
-        crops.layers.renormalise(_pixels(CropJob(crop_recipe, augmenter, settings)))
+        crops.layers.renormalise(some_pixels(CropJob(crop_recipe, augmenter, settings)))
     elif run.start:
         inherit(dense, read_weights(run.start))
 
-    _fit_stage(lambda own: DenseJob(own, augmenter), recipe, dense, run, fingerprint, "")
+    fit_stage(lambda own: DenseJob(own, augmenter), recipe, dense, run, fingerprint, "")
     groups = [
         Category(name=bank, has_heading=False, has_size=False) for bank in dict.fromkeys(banks)
     ]
@@ -89,7 +82,7 @@ def train_detector(
     augmenter = Augmenter(
         [mining.mined(own, proposer, vocabulary) for own in sets], vocabulary, recipe
     )
-    _fit_stage(
+    fit_stage(
         lambda own: CropJob(own, augmenter, settings),
         crop_recipe,
         crops,
@@ -105,7 +98,7 @@ def train_detector(
     credits = [own.spec.credit or str(own.spec.path) for own in sets]
     licences = [own.spec.licence for own in sets]
     facts = provenance(recipe, credits, licences, holdout, parent.card if parent else None)
-    stages = {"crops": settings, "taught": general.settings}
+    stages = {"crops": settings, "taught": general.settings, "width_share": WIDTH_SHARE}
     card = model.card.model_copy(update={"categories": categories, **stages, **facts})
     model = replace(model, card=card, later_stages=(export.crop_graph(crops),), general=general)
     export.check_against_torch(model, dense, crops, shrunk(samples[0].image(), recipe.max_pixels))
@@ -152,41 +145,11 @@ def _general_features(
     layers = general_layers(recipe)
     changes = {"optimiser": "adamw", "trunk_rate": 1, "weight_decay": 0, "batch": 4 * recipe.batch}
     job = GeneralJob(int8_recipe(recipe).model_copy(update=changes), augmenter, layers)
-    crops = _pixels(job, GENERAL_BATCHES)
+    crops = some_pixels(job, GENERAL_BATCHES)
     if recipe.quantise:
         quantise(layers, crops[: len(crops) // 4])
         run.fit(job, layers, fingerprint, ".general.int8")
     return export.general_features(layers, crops, SETTINGS)
-
-
-def _fit_stage(
-    job_for: Callable[[DetectorRecipe], Job],
-    recipe: DetectorRecipe,
-    network: Stage,
-    run: TrainingRun,
-    fingerprint: str,
-    phase: str,
-) -> None:
-    run.fit(job_for(recipe), network, fingerprint, phase)
-    if recipe.quantise:
-        job = job_for(int8_recipe(recipe))
-        quantise(network.layers, _pixels(job))
-        run.fit(job, network, fingerprint, f"{phase}.int8")
-
-
-def int8_recipe(recipe: DetectorRecipe) -> DetectorRecipe:
-    rate = INT8_RATE * recipe.learning_rate
-    return _scaled(recipe, recipe.int8_share, learning_rate=rate, seed=recipe.seed + 1)
-
-
-def _scaled(recipe: DetectorRecipe, steps: float, **changes: Any) -> DetectorRecipe:
-    return recipe.model_copy(update={"steps": math.ceil(steps * recipe.steps), **changes})
-
-
-def _pixels(job: Job, batches: int = CALIBRATION_BATCHES) -> Tensor:
-    """Some training images, the same in every process."""
-    count = batches * job.recipe.batch
-    return torch.from_numpy(job.batch(0, [np.random.default_rng(i) for i in range(count)])[0])
 
 
 def _parent(start: str | None) -> Model | None:

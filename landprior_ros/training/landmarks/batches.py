@@ -30,30 +30,33 @@ class Batch(NamedTuple):
     points: Tensor  # image × point × 2
     kinds: Tensor  # image × point; NONE for padding
     slack: Tensor  # image × point, in pixels
+    sizes: Tensor  # image × point × 2; NaN for a landmark that has no box
     jitter: Tensor  # image × point × 2
     unsure: Tensor  # image × region × 4
     with_context: Tensor  # image
 
 
 class Examples:
-    def __init__(self, samples: Sequence[Sample], recipe: LandmarkRecipe) -> None:
+    def __init__(
+        self, samples: Sequence[Sample], recipe: LandmarkRecipe, weights: Sequence[float] = ()
+    ) -> None:
         rendered = training_streets(recipe.rendered_streets if recipe.rendered_share else 0)
         self.recipe = recipe
-        self.views = Views(samples, recipe)
+        self.views = Views(samples, recipe, weights)
         self.rendered = Views(rendered, recipe)
 
-    def __call__(self, generators: Sequence[np.random.Generator]) -> tuple[Array, ...]:
+    def __call__(self, step: int, generators: Sequence[np.random.Generator]) -> tuple[Array, ...]:
         """The columns of a Batch, with an image from each generator."""
-        images, points, kinds, slack, jitter, unsure, context = zip(
-            *map(self._example, generators), strict=True
-        )
-        rows = [(points, NOWHERE), (kinds, NONE), (slack, 1), (jitter, 0), (unsure, NOWHERE)]
-        return np.stack(images), *(_padded(*column) for column in rows), np.array(context)
+        sizes = [self.recipe.view, *self.recipe.other_canvases]
+        examples = [self._example(sizes[step % len(sizes)], rng) for rng in generators]
+        images, *columns, context = zip(*examples, strict=True)
+        padded = map(_padded, columns, (NOWHERE, NONE, 1, 1, 0, NOWHERE))
+        return np.stack(images), *padded, np.array(context)
 
-    def _example(self, rng: np.random.Generator) -> tuple[Array, ...]:
+    def _example(self, size: tuple[int, int], rng: np.random.Generator) -> tuple[Array, ...]:
         recipe = self.recipe
         views = self.rendered if rng.random() < recipe.rendered_share else self.views
-        view = views.crop(rng) if recipe.within else views.window(rng)
+        view = views.crop(rng) if recipe.within else views.window(size, rng)
         if recipe.pasted or recipe.plates:
             view = with_pasted(view, self.views, rng)
         if rng.random() < recipe.inverted_share:
@@ -69,6 +72,7 @@ class Examples:
             points.xy.astype(np.float32),
             np.argmax([points.named(name) for name in recipe.categories], axis=0),
             (SLACK * recipe.tolerance * points.unit / recipe.detail).astype(np.float32),
+            points.size_xy.clip(1).astype(np.float32),
             jitter.astype(np.float32),
             (view.unsure / recipe.detail).astype(np.float32),
             np.array(rng.random() < CONTEXT_SHARE),

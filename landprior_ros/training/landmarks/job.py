@@ -13,8 +13,8 @@ from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
 from landprior_ros.files import staged
 from landprior_ros.model.builder import FLOAT, UINT8, Builder, as_model, chain
-from landprior_ros.model.card import METADATA_KEY, LandmarkCard, LandmarkCategory
-from landprior_ros.model.session import open_bytes
+from landprior_ros.model.card import METADATA_KEY, Card, LandmarkCard, LandmarkCategory
+from landprior_ros.model.session import find_model, open_bytes
 from landprior_ros.perception import warps
 from landprior_ros.perception.locator import Guesses
 from landprior_ros.samples import Keypoints, Labels, Sample
@@ -23,18 +23,23 @@ from landprior_ros.training.landmarks.batches import Batch, Examples
 from landprior_ros.training.landmarks.calibration import calibrated_card
 from landprior_ros.training.landmarks.losses import losses
 from landprior_ros.training.landmarks.network import Network
+from landprior_ros.training.landmarks.pyramid import MIN_SIDE, PyramidNetwork
 from landprior_ros.training.onnx_export import assert_same, exported
 from landprior_ros.training.recipe import LandmarkRecipe
+from landprior_ros.training.stages import some_pixels
+from landprior_ros.training.warm_start import inherit, read_weights
 
 SMALLEST_SIDE = 64  # the graph pads images to this
+
+AnyNetwork = Network | PyramidNetwork
 
 
 class LandmarkJob:
     def __init__(
-        self, recipe: LandmarkRecipe, main: Sequence[Sample], extra: Sequence[Sample]
+        self, recipe: LandmarkRecipe, samples: Sequence[Sample], weights: Sequence[float] = ()
     ) -> None:
         self.recipe = recipe
-        self.samples = [*main, *extra]
+        self.samples = samples
         labels = Labels.concatenate([sample.labels for sample in self.samples])
         keypoints = Keypoints.concatenate([sample.keypoints for sample in self.samples])
         missing = [
@@ -44,21 +49,37 @@ class LandmarkJob:
         if missing:
             present = ", ".join(sorted({*labels.category, *keypoints.category})) or "none"
             raise InputError(f"no labels of {missing[0]!r} to train on; there are: {present}")
-        self.examples = Examples(self.samples, recipe)
+        self.examples = Examples(samples, recipe, weights)
         if recipe.within and not self.examples.views.objects:
             raise InputError(f"every {recipe.within[0]} is below min_height {recipe.min_height:g}")
 
-    def network(self) -> Network:
-        return Network(self.recipe)
+    def network(self, start: str | None = None, parent: Card | None = None) -> AnyNetwork:
+        """With the weights of `start`: a checkpoint, or the model whose card is `parent`."""
+        network = PyramidNetwork(self.recipe) if self.recipe.pyramid else Network(self.recipe)
+        if not start:
+            return network
+        has_pyramid = getattr(parent, "pyramid", False) or getattr(parent, "crops", None)
+        if parent and bool(has_pyramid) != self.recipe.pyramid:
+            raise InputError(f"to start from {start}, add --set pyramid={bool(has_pyramid)}")
+        if parent and isinstance(network, PyramidNetwork):
+            try:
+                network.read(onnx.load(find_model(start), load_external_data=False).graph)
+            except KeyError as error:
+                raise InputError(f"{start} has another backbone or neck than the recipe") from error
+            network.layers.renormalise(some_pixels(self))
+        else:
+            inherit(network, read_weights(start))
+        return network
 
     def batch(self, step: int, generators: Sequence[np.random.Generator]) -> Sequence[Array]:
-        return self.examples(generators)
+        return self.examples(step, generators)
 
-    def losses(self, network: Network, columns: Sequence[Tensor]) -> dict[str, Tensor]:
-        return losses(network, Batch(*columns))
+    def losses(self, network: AnyNetwork, columns: Sequence[Tensor]) -> dict[str, Tensor]:
+        batch = Batch(*columns)
+        return losses(network, batch) if isinstance(network, Network) else network.losses(batch)
 
     def finish(
-        self, network: Network, unseen: Sequence[Sample], facts: dict[str, Any], out: Path
+        self, network: AnyNetwork, unseen: Sequence[Sample], facts: dict[str, Any], out: Path
     ) -> LandmarkCard:
         recipe = self.recipe
         graph = self._graph(network)
@@ -66,6 +87,8 @@ class LandmarkJob:
             categories=tuple(LandmarkCategory(name=name) for name in recipe.categories),
             crop=recipe.view,
             steps=recipe.chain,
+            has_size=recipe.pyramid
+            and all(np.isfinite(p.size_xy).all() for p in self.examples.views.points),
             **facts,
             **recipe.model_dump(
                 include=set(LandmarkCard.model_fields) - {"categories", "steps", *facts}
@@ -78,33 +101,44 @@ class LandmarkJob:
         view = warps.warped(
             image, warps.filling(np.r_[0, 0, image.shape[1::-1]], recipe.view), recipe.view
         )[None]
-        with torch.no_grad():
-            theirs = network(torch.from_numpy(view).permute(0, 3, 1, 2).float())
-        _check_against_torch(model.run(["logit", "xy"], images=view), theirs)
+        _check_against_torch(model.run(["logit", "xy"], images=view), network, view)
 
         card = calibrated_card(model, unseen, recipe.false_alarm_cost)
         with staged(out) as draft:
             draft.write_bytes(as_model(graph, {METADATA_KEY: card.model_dump_json()}))
         return card
 
-    def _graph(self, network: Network) -> onnx.GraphProto:
+    def _graph(self, network: AnyNetwork) -> onnx.GraphProto:
         g = Builder("input")
         width, height = self.recipe.view
         shape = g.Shape("images")
         whole = g.Add(shape, g.Mod(g.Neg(shape), [1, COARSEST_STRIDE, COARSEST_STRIDE, 1]))
-        extra = g.Sub(g.Max(whole, [0, SMALLEST_SIDE, SMALLEST_SIDE, 0]), shape)
+        side = MIN_SIDE if self.recipe.pyramid else SMALLEST_SIDE
+        extra = g.Sub(g.Max(whole, [0, side, side, 0]), shape)
         padded = g.Pad("images", g.Concat([0] * 4, extra, axis=0), mode="edge")
+        inputs = {"images": (UINT8, 4)}
+        if isinstance(network, PyramidNetwork):
+            return chain(g.graph(inputs, {}), network.graph(padded))
         g.Cast(g.Transpose(padded, perm=[0, 3, 1, 2]), to=FLOAT, name="pixels")
         example = torch.zeros(2, 3, height, width)
         free = (0,) if self.recipe.within else (0, 2, 3)
         # Batch normalisation stays unfolded, so that the file can be trained further.
-        body = exported(network, example, Guesses._fields, free, fold=False)
-        return chain(g.graph({"images": (UINT8, 4)}, {}), body)
+        body = exported(network, example, Guesses._fields[:-1], free, fold=False)
+        return chain(g.graph(inputs, {}), body)
 
 
-def _check_against_torch(ours: Sequence[Array], torchs: Sequence[Tensor]) -> None:
+@torch.no_grad()
+def _check_against_torch(ours: Sequence[Array], network: AnyNetwork, view: Array) -> None:
     """Each kind's best candidate against torch's nearest: those that tie come in either order."""
     logits, xy = (output[0] for output in ours)
+    if isinstance(network, PyramidNetwork):
+        # The graph pools a few cells that agree, and INT8 rounds differently.
+        padding = [(0, 0), *((0, max(MIN_SIDE - side, 0)) for side in view.shape[1:3]), (0, 0)]
+        cells = network(torch.from_numpy(np.pad(view, padding, "edge")))[0]
+        gain = logits.max(axis=1) - cells.logit[0].amax(1).numpy()
+        assert ((gain > -1) & (gain < 5)).all(), "ONNX is not torch"
+        return
+    torchs = network(torch.from_numpy(view).permute(0, 3, 1, 2).float())
     for kind, best in enumerate(logits.argmax(axis=1)):
         nearest = (torchs[1][0, kind] - torch.from_numpy(xy[kind, best])).norm(dim=1).argmin()
         assert_same(xy[kind, best], torchs[1][0, kind, nearest])

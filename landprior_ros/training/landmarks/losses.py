@@ -55,11 +55,11 @@ def _heat_map(network: Network, first_stage: FirstStage, batch: Batch) -> dict[s
     logit = logit.masked_fill(~right, NOTHING)
     in_favour = logit.logsumexp(-1)
     share = (logit.detach().softmax(-1) + right / right.sum(-1, keepdim=True)) / 2
-    misses = _misses(Estimates(logit, xy, spread), batch, (image, point), network.stride)
+    missed = misses(Estimates(logit, xy, spread), batch, (image, point), network.stride)
     return {
         "score": softplus(against).sum()
         + (softplus(-in_favour) + softplus(against[image, kind] - in_favour)).sum(),
-        "point": (share * misses).sum() / 2,
+        "point": (share * missed).sum() / 2,
     }
 
 
@@ -94,12 +94,12 @@ def _second_look(
     again = network.second_look(patches, context, xy[image, look], kind[image, look])
     right = nearest <= 1
     score = binary_cross_entropy_with_logits(again.logit, right.float(), reduction="none")
-    misses = _misses(
+    missed = misses(
         Estimates(*(part[:, None] for part in again)), batch, (image, point), network.stride
     )
     return {
         "second score": (score * (right | wrong)).sum() / 2,
-        "second point": (misses[:, 0] * right).sum(),
+        "second point": (missed[:, 0] * right).sum(),
     }
 
 
@@ -109,13 +109,17 @@ def _judged(xy: Tensor, batch: Batch, stride: int) -> tuple[Tensor, Tensor]:
     near = batch.slack.clamp_min(NEAR * stride)[:, None, None]
     distance = (xy[..., None, :] - batch.points[:, None, None]).norm(dim=-1) / near
     distance = distance.masked_fill(batch.kinds[:, None, None] != kinds, torch.inf)
+    return distance, (distance.amin(-1) > FAR) & ~in_unsure(xy, batch, stride)
+
+
+def in_unsure(xy: Tensor, batch: Batch, margin: float) -> Tensor:
+    """Which of image × kind × place lie where nothing counts."""
     regions = batch.unsure[:, None, None]
     xy = xy[..., None, :]
-    unsure = ((xy > regions[..., :2] - stride) & (xy < regions[..., 2:] + stride)).all(-1).any(-1)
-    return distance, (distance.amin(-1) > FAR) & ~unsure
+    return ((xy > regions[..., :2] - margin) & (xy < regions[..., 2:] + margin)).all(-1).any(-1)
 
 
-def _misses(estimates: Estimates, batch: Batch, rows: tuple[Tensor, Tensor], stride: int) -> Tensor:
+def misses(estimates: Estimates, batch: Batch, rows: tuple[Tensor, Tensor], stride: int) -> Tensor:
     """Landmark × estimate: how far off it is, and how badly its covariance explains that."""
     error = estimates.xy - batch.points[rows][:, None]
     scale = batch.slack[rows].clamp_min(stride)[:, None]

@@ -7,13 +7,18 @@ from landprior_ros.arrays import Array
 from landprior_ros.perception import boxes, warps
 from landprior_ros.samples import Keypoints
 from landprior_ros.synthetic import plates
-from landprior_ros.training.landmarks.views import View, Views
+from landprior_ros.training.landmarks.views import (
+    ANY_SIZE_HEIGHTS,
+    ANY_SIZE_SHARES,
+    View,
+    Views,
+    any_height,
+)
 from landprior_ros.training.photometric import log_uniform
 
 # Pixels.
 HEIGHTS = (10, 36)
-CLOSE_HEIGHTS = (36, 110)
-CLOSE_SHARE = 0.1
+MAX_ENLARGED = 2.5
 PLACES_TRIED = 60
 MARGIN = 0.2  # of a tint, on each side, is bare wall
 CROWDED_SHARE = 0.5
@@ -27,16 +32,21 @@ def with_pasted(view: View, views: Views, rng: np.random.Generator) -> View:
     grey = cv2.blur(cv2.cvtColor(view.image, cv2.COLOR_BGR2GRAY).astype(np.float32), (3, 3))
     unlit = (grey < DARKEST) | (grey > 250)
     detail = cv2.integral((np.abs(grey - cv2.blur(grey, (5, 5))) + 4 * SMOOTH * unlit) ** 2)
+    taken = view.unsure
     real = rng.poisson(recipe.pasted) if views.landmarks else 0
     for job in rng.permutation(["real"] * real + ["switch", "decoy"] * rng.poisson(recipe.plates)):
-        height = log_uniform(*(CLOSE_HEIGHTS if rng.random() < CLOSE_SHARE else HEIGHTS), rng)
+        rows = len(view.image)
+        any_size = recipe.pyramid and rng.random() < np.interp(
+            rows, ANY_SIZE_HEIGHTS, ANY_SIZE_SHARES
+        )
+        height = 0.65 * any_height(rows, rng) + 4 if any_size else log_uniform(*HEIGHTS, rng)
         if job == "real":
-            name, (tint, height) = _real(views, rng)
+            name, (tint, extent) = _real(views, height, rng)
         else:
             name = recipe.categories[0] if job == "switch" else ""
-            tint = (plates.switch if name else plates.decoy)(height, rng)
+            tint, extent = (plates.switch if name else plates.decoy)(height, rng)
         size = np.array(tint.shape[1::-1])
-        if (place := _smooth_place(view, detail, size, rng)) is None:
+        if (place := _smooth_place(view, detail, taken, size, rng)) is None:
             continue
         corner: Array = place
         for _ in range(1 + (rng.random() < PAIR_SHARE)):
@@ -45,20 +55,24 @@ def with_pasted(view: View, views: Views, rng: np.random.Generator) -> View:
             region = view.image[corner[1] :, corner[0] :][: size[1], : size[0]]
             region[:] = np.clip(region * tint, 0, 255)
             if name:
-                point = Keypoints([name], corner + size / 2, unit=[height])
+                point = Keypoints([name], corner + size / 2, unit=extent[1:], size_xy=extent)
                 view = view._replace(points=Keypoints.concatenate([view.points, point]))
-            corner = corner + (size * np.eye(2)[rng.integers(2)] * rng.uniform(0.7, 1)).astype(int)
+            else:
+                taken = np.r_[taken, [np.r_[corner, corner + size]]]
+            corner = corner + (extent * np.eye(2)[rng.integers(2)] * rng.uniform(1.05, 1.5)).astype(
+                int
+            )
     return view
 
 
-def _real(views: Views, rng: np.random.Generator) -> tuple[str, tuple[Array, float]]:
-    """A labelled landmark's name, what it multiplies its wall's colour by, and its unit."""
-    index, row = views.landmarks[rng.integers(len(views.landmarks))]
+def _real(views: Views, height: float, rng: np.random.Generator) -> tuple[str, plates.Plate]:
+    """A labelled landmark, and its name."""
+    index, row = views.any_landmark(rng)
     point = views.points[index][row]
     image, shrinking = views.load(index)
     owner = views.samples[index].labels.xyxy[point.box_index[point.box_index >= 0]]
     extent = boxes.sizes(owner[0]) if len(owner) else np.repeat(point.unit, 2)
-    scale = log_uniform(0.7, 1.6, rng) * np.exp(rng.normal(0, (0.15, 0.03))) * shrinking
+    scale = min(height / point.unit[0], MAX_ENLARGED) * np.exp(rng.normal(0, (0.15, 0.03)))
     size = np.maximum(extent * scale * 1.3 + 6, 8).astype(int)
     scale[0] *= rng.choice([-1, 1])
     affine = warps.scaling(scale / shrinking, size / 2 - scale * point.xy[0])
@@ -69,10 +83,12 @@ def _real(views: Views, rng: np.random.Generator) -> tuple[str, tuple[Array, flo
     )
     strength = np.outer(y, x)[..., None] * rng.uniform(0.7, 1.2)
     tint = np.clip(patch / np.median(rim, axis=0), 0.1, 3) ** strength
-    return point.category[0], (tint, float(point.unit[0] * scale[1]))
+    return point.category[0], plates.Plate(tint, extent * np.abs(scale))
 
 
-def _smooth_place(view: View, detail: Array, size: Array, rng: np.random.Generator) -> Array | None:
+def _smooth_place(
+    view: View, detail: Array, taken: Array, size: Array, rng: np.random.Generator
+) -> Array | None:
     """The corner of a free piece of wall, if there is one: often the one with most around it."""
 
     def roughness(places: Array) -> Array:
@@ -88,8 +104,8 @@ def _smooth_place(view: View, detail: Array, size: Array, rng: np.random.Generat
     corners = rng.integers(0, room, (PLACES_TRIED, 2))
     margin = (MARGIN * size).astype(int)
     covered = np.c_[corners + margin, corners + size - margin]
-    reach = 0.7 * view.points.unit[:, None]
-    taken = np.r_[np.c_[view.points.xy - reach, view.points.xy + reach], view.unsure]
+    reach = 0.7 * np.fmax(view.points.unit[:, None], view.points.size_xy)
+    taken = np.r_[np.c_[view.points.xy - reach, view.points.xy + reach], taken]
     free = (roughness(covered) < SMOOTH) & ~boxes.intersections(covered, taken).any(axis=1)
     free &= corners[:, 1] < view.floor
     appeal = 1 + roughness(np.c_[corners, corners + size]) * (rng.random() < CROWDED_SHARE)
