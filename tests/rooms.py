@@ -33,9 +33,9 @@ def painted(size, places, height, rng):
     image[:, : size[0] // 8] = (60, 80, 120)
     centres = []
     for place in places:
-        tint = plates.switch(height, rng)
+        tint = plates.switch(height, rng).tint
         while tint.max() < 1.15:  # one that stands out from its wall
-            tint = plates.switch(height, rng)
+            tint = plates.switch(height, rng).tint
         left, top = (np.array(place) - np.divide(tint.shape[1::-1], 2)).astype(int)
         image[top : top + tint.shape[0], left : left + tint.shape[1]] *= tint
         centres.append(np.divide(tint.shape[1::-1], 2) + np.array([left, top]))

@@ -20,6 +20,7 @@ from landprior_ros.synthetic.street import CAMERA
 ROOT = Path(__file__).parents[1]
 BASELINE = 0.06  # the colour camera is this far left of the rig's reference, as KITTI's is
 PROJECTION = " ".join(map(str, (CAMERA.matrix @ np.c_[np.eye(3), [BASELINE, 0, 0]]).ravel()))
+UNKNOWN = [-10, *[0] * 4, *[-1] * 3, *[-1000] * 3, -10]  # as KITTI writes each of a label's numbers
 FIRST_STAMP = 1_317_042_504_067_930_880  # 2011-09-26 13:08:24.067930880 UTC
 
 
@@ -44,6 +45,7 @@ def label_lines(labels):
             *bottom,
             labels.rotation_y[row],
         ]
+        numbers = np.where(np.isnan(numbers), UNKNOWN, numbers)
         start = f"{labels.category[row]} {labels.truncation[row]:.2f} {labels.occlusion[row]:.0f}"
         yield f"{start} {' '.join(f'{number:.3f}' for number in numbers)}\n"
 

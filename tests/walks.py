@@ -10,9 +10,8 @@ from scipy.spatial.transform import Rotation
 from landprior_ros.perception.camera import Camera
 from landprior_ros.perception.surfaces import depth_noise
 
-# A wide lens, through which the plate is at most 50 pixels high.
-SIZE = (256, 192)
-CAMERA = Camera(np.array([[130.0, 0, 127.5], [0, 130, 95.5], [0, 0, 1]]))
+SIZE = (640, 480)
+CAMERA = Camera(np.array([[525.0, 0, 319.5], [0, 525, 239.5], [0, 0, 1]]))
 
 TARGET = np.array([4.0, 1.0, 1.2])
 NORMAL = np.array([-1.0, 0, 0])

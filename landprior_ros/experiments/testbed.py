@@ -1,4 +1,4 @@
-"""Cached HOG features to learn from and to test on, so that hundreds of detectors can be compared."""
+"""Cached HOG features to learn from and to test on, so that many detectors can be compared."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace

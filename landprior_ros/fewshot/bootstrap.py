@@ -76,13 +76,12 @@ def _on_crops(training_set: TrainingSet, dense: Prior, shots: Sequence[Shot]) ->
         weights = trainer.fit(data[np.isin(data.crops.scene, scenes)], nothing)
         sources.append(replace(weights, heads=weights.heads[:0]))
     drawn = [shots[index] for index in rng.permutation(len(shots))[:REFERENCES]]
+    mean = replace(trainer, prior_name="auto", contrast=1).fit(data, nothing)
     of_kinds = name != ANY_OBJECT  # a bank's objects are the negatives of its kinds
     examples = np.concatenate(
         [features.extract(shot.sample.image(), shot.label.xyxy, of_kinds) for shot in drawn]
     )
-    return replace(
-        dense, sources=tuple(sources), mean=trainer.fit(data, nothing), examples=examples
-    )
+    return replace(dense, sources=tuple(sources), mean=mean, examples=examples)
 
 
 def _on_svm_scale(weights: Weights, trainer: CategoryTrainer, negatives: Negatives) -> Weights:

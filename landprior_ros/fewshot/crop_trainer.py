@@ -15,7 +15,6 @@ from landprior_ros.arrays import Array
 from landprior_ros.fewshot.crop_set import CropSet
 from landprior_ros.fewshot.features.general import GeneralFeatures
 from landprior_ros.fewshot.latent_svm import LatentSvm, picks, view_leads
-from landprior_ros.fewshot.priors.auto import Strength, auto_regulariser
 from landprior_ros.fewshot.priors.catalogue import regularisers
 from landprior_ros.fewshot.priors.prior import Prior
 from landprior_ros.fewshot.regulariser import Regulariser
@@ -29,8 +28,10 @@ MATCHING = 0.5  # IoU
 HEADED = 0.6  # from this IoU, a box shows its example's view
 REFITTED = 0.3  # and from this, where its sides are
 REFERENCE_COST = 0.3  # of one of a source's stored examples, as a negative
-SHARED_VIEWS = Strength(trust=1, stiffness=2, shared=True)
+VIEW_COST_ALONE = 1.0
+VIEW_COST_BESIDE_SOURCE = 0.3
 KIND_CELLS = 3.0  # what a cell's weight costs a kind, whose one template serves every view
+COMMON_STIFFNESS = 100.0
 MIN_AGREEMENT = 0.1  # the mean cosine of a source's heading errors; less is a guess
 MAX_HEAD_ROWS = 4000
 # Few examples tell more about a box's sides than about angles and metres.
@@ -44,6 +45,9 @@ class CropTrainer:
     prior_name: str
     priors: Sequence[Prior]  # on these features
     is_kind: bool = False  # its views and heads are its parent's
+    contrast: float = (
+        1e-3  # under `auto`; enough to pick the view, and too little to change a score
+    )
 
     def fit(self, data: CropSet, references: Array) -> Weights:
         """`references` are windows of other things."""
@@ -51,11 +55,18 @@ class CropTrainer:
         overlap = crops.overlap * (crops.category == self.name)
         alpha = np.where((overlap >= MATCHING) & (not self.is_kind), crops.alpha, np.nan)
         source = self._source(data.windows, np.where(overlap >= HEADED, alpha, np.nan))
-        regulariser = self._regulariser(source, alpha)
-        problem = self._problem(data.windows, references, overlap, alpha)
+        # Learned together, the views that have examples would win on every object.
+        apart = self.prior_name == "auto"
+        together = np.full(len(alpha), np.nan) if apart else alpha
+        regulariser = self._regulariser(source, together)
+        problem = self._problem(data.windows, references, overlap, together)
         start = np.zeros(problem.mask.shape, np.float32) + regulariser.mean
         templates = solve(problem, regulariser, start)
         templates = np.tile(templates, (len(VIEWS) // len(templates), 1))
+        if apart and (headed := np.isfinite(alpha) & (overlap >= HEADED)).any():
+            templates += self.contrast * self._contrasts(
+                data.windows[headed], alpha[headed], source
+            )
         weights = replace(self.features.blank(), templates=templates)
         if self.is_kind:
             return weights
@@ -85,14 +96,26 @@ class CropTrainer:
             stiffness = np.ones((1, self.features.length), np.float32)
             self.features.roots(stiffness)[:] = KIND_CELLS
             return Regulariser(lambda w: stiffness * w)
-        if not headed.any():
-            return _tied(papers)
-        if self.prior_name != "auto":
-            return papers
-        # The source says how views differ, and the examples what they have in common.
-        templates = source.mean.templates if source else svm.blank()
-        contrast = svm.blank() + templates - templates.mean(axis=0)
-        return auto_regulariser(SHARED_VIEWS, papers, contrast, svm.blank())
+        return papers if headed.any() else _tied(papers)
+
+    def _contrasts(self, windows: Array, alpha: Array, source: Prior | None) -> Array:
+        """How each view's template differs from their mean: as in the source, as far as may be."""
+        mask = np.ones((len(VIEWS), self.features.length), bool)
+        mask[:, -1] = False  # how many examples a view has says nothing
+        view = view_of(alpha)
+        counts = np.bincount(view)
+        costs = np.sqrt(counts.max() / counts[view])
+        lead, costs = view_leads(np.arange(len(view)), view, costs, len(view) * len(VIEWS))
+        cost = self.features.cost * (VIEW_COST_BESIDE_SOURCE if source else VIEW_COST_ALONE)
+        problem = Problem(windows, lead, np.ones(len(costs)), cost * costs, mask)
+        mean = (source.mean if source else self.features.blank()).templates
+        mean = mean - mean.mean(axis=0)
+        # What all examples share must not favour the views that happen to have some.
+        common = windows.mean(axis=0) * mask[0]
+        common /= np.linalg.norm(common)
+        stiffness = np.float32(COMMON_STIFFNESS * (len(set(view)) < len(VIEWS)))
+        regulariser = Regulariser(lambda w: w + stiffness * np.outer(w @ common, common), mean)
+        return solve(problem, regulariser, mean)
 
     def _problem(self, windows: Array, references: Array, overlap: Array, alpha: Array) -> Problem:
         views = len(VIEWS) if np.isfinite(alpha).any() else 1

@@ -21,6 +21,7 @@ MIN_FALSE_ALARMS = 8
 # The threshold that most categories end up with, as a logit before calibration; and how many
 # held-out hits that counts for.
 USUAL_ON_CROPS = -0.5
+USUAL_KIND = -0.7
 USUAL_DENSE = 0.0
 USUAL_WEIGHT = 4
 
@@ -47,6 +48,7 @@ def judged(
     hit = order < len(ranked.hits)
     line = _line(logits, hit) if category.calibration else (1.0, 0.0)
     usual = USUAL_ON_CROPS if category.calibration else USUAL_DENSE
+    usual = USUAL_KIND if category.is_kind else usual
     threshold = expit(np.polyval(line, _threshold(logits, hit, ranked.examples, usual)))
     threshold = round(float(np.clip(threshold, *THRESHOLDS)), 3)
 

@@ -144,8 +144,9 @@ class CropStage(Cropping):
     proposals: int = Field(64, ge=1, le=1000)  # at most, from each bank
     # The dense stage's shares of the logarithm of the score, of the box, and of what is metric.
     dense_score: float = Field(0.5, gt=0, le=1)
-    dense_box: Share = 0.3
+    dense_box: Share = 0.1
     dense_metres: Share = 0.3
+    settled: Share = 0.9  # the IoU with its proposal below which a box is refined again
     view_weights: tuple[float, float] = (0.7, 0.5)  # of the crop's and the dense stage's logits
     # The slope and shift that calibrate the logit of a heading's confidence; and on a given box.
     confidence: tuple[float, float] = (1, 0)

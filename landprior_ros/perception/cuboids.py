@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 
 from landprior_ros.arrays import Array
+from landprior_ros.perception import boxes
 from landprior_ros.perception.camera import Camera
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.names import VEHICLES
@@ -32,11 +33,11 @@ def located(objects: Detections, camera: Camera, size: tuple[int, int], share: f
     objects = camera.locate(objects)
     if not (share and len(objects)):
         return objects
-    x = camera.project(corners(objects).reshape(-1, 3))[:, 0].reshape(-1, len(UNIT_CORNERS))
-    left, _, right, bottom = objects.xyxy.T
-    wider = np.ptp(x, axis=1) / np.maximum(right - left, 1)
-    whole = (left > EDGE) & (right < size[0] - EDGE) & (bottom < size[1] - EDGE)
-    usable = whole & objects.is_a(*VEHICLES) & (np.abs(objects.up[:, 0]) < MAX_ROLL)
+    across = np.abs(objects.up[0, :2]).argmin()  # y, if the camera is on its side
+    seen = camera.project(corners(objects).reshape(-1, 3))[:, across].reshape(len(objects), -1)
+    wider = np.ptp(seen, axis=1) / np.maximum(boxes.sizes(objects.xyxy)[:, across], 1)
+    whole = np.c_[objects.xyxy[:, :2], size - objects.xyxy[:, 2:]].min(axis=1) > EDGE
+    usable = whole & objects.is_a(*VEHICLES) & (np.abs(objects.up[:, across]) < MAX_ROLL)
     farther = np.where(usable & objects.has_cuboid & (wider > 0), wider, 1)
     farther = farther.clip(1 / MAX_WIDER, MAX_WIDER) ** share
     return replace(

@@ -183,7 +183,14 @@ def _refined(
     proposals, votes = suppress(voters, lowest, card.suppression, card.crops.proposals)
     if not len(proposals):
         return proposals
-    found = refine(proposals, votes @ candidates.view_logits[bank, : len(voters)])
+    views = votes @ candidates.view_logits[bank, : len(voters)]
+    found = refine(proposals, views)
+    # A box that moved far was cropped badly, so it is cropped again where it now is.
+    overlap = rectangles.iou(proposals.xyxy, found.xyxy).diagonal()
+    if len(again := np.flatnonzero(overlap < card.crops.settled)):
+        own = found[again]
+        better = replace(proposals[again], xyxy=own.xyxy)
+        found = found.updated(again, refine(better, views[again]))
     return found[nms(found.xyxy, found.score, card.suppression.overlap)]
 
 

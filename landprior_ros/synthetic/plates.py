@@ -44,7 +44,8 @@ class Sketch:
             (left, top), (right, bottom) = corners.round().astype(int)
             self._pixels[top : max(bottom, top + 1), left : max(right, left + 1)] = shade
         for sides in ((-1, -1), (-1, 1), (1, -1), (1, 1)) if radius else ():
-            self.disc(*((x, y) + (half - radius) * sides), radius, shade)
+            right, down = (half - radius) * sides
+            self.disc(x + right, y + down, radius, shade)
 
     def raised(
         self, x: float, y: float, width: float, height: float, shade: Shade, on: Shade

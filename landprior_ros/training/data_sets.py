@@ -29,7 +29,7 @@ def found_sets(recipe: Recipe, folders: Sequence[Path]) -> tuple[Found, Found]:
     shares = [] if main else [1.0]
     extra = (main or 1) * recipe.extra_share / (1 - recipe.extra_share)
     shares += [extra / (len(others) - len(shares)) for _ in others[len(shares) :]]
-    own = []
+    own: Found = []
     for folder, share in zip(others, shares, strict=False):
         spec = DataSet(path=Path(folder.resolve().name), share=share, calibrates=not (named or own))
         own.append((spec, read_dataset(folder, "train")))

@@ -53,13 +53,13 @@ def shipped():
 
 
 def with_taxis(sample):
-    """Every second car gets a yellow band and the name `taxi`, which copying `cars` cannot tell."""
+    """Every second car gets a magenta band and the name `taxi`, which copying `cars` cannot tell."""
     image = sample.image().copy()
     labels = sample.labels
     taxi = np.arange(len(labels)) % 2 == 0
     for left, top, right, bottom in labels.xyxy[taxi & (labels.occlusion < 2)].astype(int):
         rows = slice(top + (bottom - top) * 2 // 5, top + (bottom - top) * 3 // 5)
-        image[rows, left + (right - left) // 4 : right - (right - left) // 4] = 0, 255, 255
+        image[rows, left + (right - left) // 4 : right - (right - left) // 4] = 255, 0, 255
     names = np.where(labels.occlusion < 2, np.where(taxi, "taxi", "car"), "DontCare")
     return replace(sample, source=image, labels=replace(labels, category=names))
 

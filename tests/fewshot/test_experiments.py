@@ -5,16 +5,17 @@ import cv2
 import numpy as np
 import pytest
 
+from landprior_ros.evaluation.protocol import EASY, UNOCCLUDED
 from landprior_ros.experiments import few_shot
 from landprior_ros.experiments.catalogue import EXPERIMENTS
 from landprior_ros.experiments.fine_grained import TYPES, fine_grained
 from landprior_ros.experiments.naming import naming
 from landprior_ros.experiments.report import TableCell, tables
 from landprior_ros.experiments.runner import Setup, run
-from landprior_ros.experiments.teaching import teaching
+from landprior_ros.experiments.teaching import priors_compared, teaching
 from landprior_ros.experiments.testbed import SOURCE
-from landprior_ros.samples import Labels
-from tests.fewshot.conftest import with_sign, with_taxis
+from landprior_ros.model.card import VIEWS
+from tests.fewshot.conftest import with_taxis
 from tests.support import write_kitti_object
 
 
@@ -27,7 +28,7 @@ def taxis(streets, tmp_path_factory):
 
 
 def test_an_experiment_runs_and_a_second_time_only_reports(taxis, tmp_path):
-    experiment = replace(EXPERIMENTS["k-shot"], arguments=[("cnn", "taxi")])
+    experiment = replace(EXPERIMENTS["k-shot"], arguments=[("hog", "taxi")])
     setup = Setup(taxis, "cars", 1, tmp_path)
     text = run("k-shot", experiment, setup, workers=1)
     rows = {
@@ -53,18 +54,18 @@ def measures(results, method, setting):
     return next(r.measures for r in results if (r.method, r.setting) == (method, setting))
 
 
-def test_teaching_scores_the_command_itself(streets, tmp_path):
-    def signed(sample):
-        image, (x, y, side, _) = with_sign(sample, rng)
-        sign = Labels(["sign"], [x, y, x + side, y + side])
-        return replace(sample, source=image, labels=sign)
+def test_teaching_scores_the_command_itself(taxis, tmp_path):
+    [result] = teaching(Setup(taxis, "cars", 1, tmp_path), "taxi", "auto")
+    assert min(result.measures[name] for name in ("AP", "VP", "recall", "precision")) >= 70
 
-    rng = np.random.default_rng(0)
-    samples = [signed(sample) for sample in streets]
-    data = write_kitti_object(tmp_path / "set", train=samples[:8], val=samples[8:])
-    results = list(teaching(Setup(data, "cars", 1, tmp_path), "sign"))
-    assert measures(results, "auto", "true signs")["sign"] >= 75
-    assert measures(results, "auto", "sign from 8 views")["AP"] > 10  # 8 objects allow 17.5
+
+def test_the_priors_are_compared_through_teach(taxis, tmp_path, monkeypatch):
+    module = "landprior_ros.experiments.teaching"
+    monkeypatch.setattr(f"{module}.SETTINGS", {"k=1": (1, VIEWS)})
+    monkeypatch.setattr(f"{module}.SYMMETRIC", ("none", "mv", "auto"))
+    results = list(priors_compared(Setup(taxis, "cars", 1, tmp_path), "taxi"))
+    aos = {method: measures(results, method, "k=1")["AOS"] for method in ("none", "mv", "auto")}
+    assert aos["auto"] > max(aos["none"], aos["mv"]) > min(aos.values()) > 10
 
 
 def test_a_bank_of_types_finds_the_vehicles(streets, tmp_path):
@@ -79,18 +80,20 @@ def test_a_bank_of_types_finds_the_vehicles(streets, tmp_path):
         assert measures(results, "dense, from KITTI", f"{level} at 0.5")["AP"] > 50
 
 
-def test_naming_tells_two_plainly_different_classes_apart(tmp_path):
-    rng = np.random.default_rng(0)
-    for split in ("train", "val"):
+def test_naming_tells_two_plainly_different_classes_apart(streets, tmp_path):
+    for split, samples in (("train", streets[:8]), ("val", streets[8:])):
         file = {"images": [], "annotations": [], "categories": [{"id": 1, "name": "car"}]}
-        for index in range(12):
-            image = rng.integers(100, 140, (96, 96, 3), np.uint8)
-            kind = ("red", "striped")[index % 2]
-            image[24 : 72 : 1 if kind == "red" else 6, 24:72] = (0, 0, 255) if kind == "red" else 0
-            cv2.imwrite(str(tmp_path / f"{split}{index}.png"), image)
-            file["images"].append({"id": index, "file_name": f"{split}{index}.png"})
-            entry = {"image_id": index, "category_id": 1, "bbox": [24, 24, 48, 48]}
-            file["annotations"].append(entry | {"attributes": {"type": kind}})
+        for sample in map(with_taxis, samples):
+            clear = sample.labels[UNOCCLUDED.admits(sample.labels) & EASY.admits(sample.labels)]
+            for kind, box in zip(clear.category, clear.xyxy.astype(int), strict=True):
+                left, top = np.maximum(box[:2] - 12, 0)
+                index = len(file["images"])
+                photo = sample.image()[top : box[3] + 12, left : box[2] + 12]
+                cv2.imwrite(str(tmp_path / f"{split}{index}.png"), photo)
+                file["images"].append({"id": index, "file_name": f"{split}{index}.png"})
+                bbox = np.r_[box[:2] - (left, top), box[2:] - box[:2]].tolist()
+                entry = {"image_id": index, "category_id": 1, "bbox": bbox}
+                file["annotations"].append(entry | {"attributes": {"type": f"a {kind}"}})
         (tmp_path / f"{split}.json").write_text(json.dumps(file))
-    results = list(naming(Setup(tmp_path, "cars", 1, tmp_path), "type"))
-    assert measures(results, "auto", "k=5") == {"accuracy": 100}
+    results = list(naming(Setup(tmp_path, "cars", 1, tmp_path), "type", "5"))
+    assert measures(results, "auto", "k=5")["accuracy"] >= 85

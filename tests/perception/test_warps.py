@@ -44,7 +44,7 @@ def test_training_views_keep_points_on_their_pixels_and_swap_left_for_right(with
     sample = Sample("a", blob(xy, 4), Labels(["thing"], [100, 80, 500, 320]), "a", keypoints=points)
     recipe = LandmarkRecipe(categories=names, within=within, max_pixels=200_000, canvas=(256, 192))
     views, rng, seen = Views([sample], recipe), np.random.default_rng(0), []
-    for view in [(views.crop if within else views.window)(rng) for _ in range(40)]:
+    for view in [views.crop(rng) if within else views.window(recipe.view, rng) for _ in range(40)]:
         if len(view.points) and not (view.image[[0, -1]].any() or view.image[:, [0, -1]].any()):
             assert centroid(view.image) == pytest.approx(view.points.xy[0], abs=0.1)
             seen.append(view.points.category[0])

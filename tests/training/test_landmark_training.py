@@ -27,7 +27,7 @@ TINY = ["pretrained=false", "backbone=mobilenetv4_conv_small_050", "canvas=[96,6
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_can_fit_one_batch(streets, method):
     name, *changes = METHODS[method]
-    job = LandmarkJob(read_recipe(Path(name), [*changes, *TINY]), streets[:2], [])
+    job = LandmarkJob(read_recipe(Path(name), [*changes, *TINY]), streets[:2])
     torch.manual_seed(0)
     network = job.network()
     batch = [torch.from_numpy(a) for a in Batches(job)[0]]
@@ -58,7 +58,7 @@ def test_several_kinds_and_a_chain_are_exported(streets, tmp_path):
     )
     samples = [type(sample)(**vars(sample) | {"keypoints": doubled})]
     changes = [*TINY, "categories=door_handle,badge", "steps=2", "chain=2", "second_look=24"]
-    job = LandmarkJob(read_recipe(Path("det"), changes), samples, [])
+    job = LandmarkJob(read_recipe(Path("det"), changes), samples)
     job.finish(
         fit(job, job.network(), Checkpoint(tmp_path / "c", ""), torch.device("cpu")),
         samples,
@@ -73,7 +73,7 @@ def test_several_kinds_and_a_chain_are_exported(streets, tmp_path):
 
 
 def test_an_export_that_moves_the_points_is_refused(streets, tmp_path, monkeypatch):
-    job = LandmarkJob(read_recipe(Path("det"), TINY), streets[:1], [])
+    job = LandmarkJob(read_recipe(Path("det"), TINY), streets[:1])
     graph_of = job._graph
 
     def with_shifted_points(network):
@@ -133,7 +133,7 @@ def test_two_processes_train_what_one_does(kitti_object, tmp_path, recipe):
     )
     changes = ["pretrained=false", "canvas=[160,128]", "batch=4", "steps=3", "learning_rate=1.0e-7"]
     changes += ["drop_path=0", "rendered_share=0"]
-    changes += ["other_canvases=[]", "quantise=false", "optimiser=adamw"] * (recipe == "cars")
+    changes += ["other_canvases=[]", "quantise=false", "optimiser=adamw"]
     words = [script, "train", recipe, "--data", data, *(f"--set={change}" for change in changes)]
     words += ["--from", recipe]  # random weights are chaotic: rounding parts two runs
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
@@ -155,7 +155,7 @@ def test_two_processes_train_what_one_does(kitti_object, tmp_path, recipe):
 
 def test_landmarks_of_format_1_can_be_trained_further():
     changes = ["pretrained=false", "backbone=mobilenetv4_conv_small_035", "neck_channels=16"]
-    network = Network(read_recipe(Path("room_door_handles"), changes))
+    network = Network(read_recipe(ROOT / "tests/formats/room_door_handles_1.yaml", changes))
     weights = read_weights(str(ROOT / "tests/formats/landmarks_1.onnx"))
     inherit(network, weights)
     assert network.heat_map.outputs.weight.equal(weights["heat_map.outputs.weight"])

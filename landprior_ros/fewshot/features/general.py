@@ -94,7 +94,7 @@ class GeneralFeatures(Layout):
         g = Builder(f"{TAUGHT_STAGE}_bank")
         rows = np.array([np.r_[weights.templates, weights.heads.T] for weights in bank])
         # Most are the same as another: latent views, and heads that were never told anything.
-        index = {}
+        index: dict[bytes, int] = {}
         picks = [[index.setdefault(row.tobytes(), len(index)) for row in own] for own in rows]
         distinct = np.array([np.frombuffer(row, rows.dtype) for row in index])
         products = g.Gemm(WINDOWS, distinct, transB=1)
