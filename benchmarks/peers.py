@@ -59,9 +59,9 @@ def report(title: str, calls: dict[str, Call]) -> None:
 
 def compare(strips: list[Image], dashcam: list[Image], threads: int) -> None:
     cv2.setNumThreads(threads)
-    cars, handles, switches = (
+    cars, handles, switches, room_handles = (
         landprior_ros.load(name, threads=threads, device="cpu")
-        for name in ("cars", "door_handles", "light_switches")
+        for name in ("cars", "door_handles", "light_switches", "room_door_handles")
     )
     for images, size in ((strips, (1248, 384)), (dashcam, (640, 384))):
         calls: dict[str, Call] = {"cars": lambda i, images=images: cars(images[i % len(images)])}
@@ -74,6 +74,7 @@ def compare(strips: list[Image], dashcam: list[Image], threads: int) -> None:
     calls = {
         "yolo11n": yolos("yolo11n", (640, 480), [room], threads)["yolo11n"],
         "light_switches": lambda _: switches(room),
+        "room_door_handles": lambda _: room_handles(room),
         "8 door_handles": lambda i: handles(strips[i % len(strips)], EIGHT_CARS),
     }
     report(f"threads {threads}, 640×480", calls)

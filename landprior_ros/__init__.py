@@ -45,8 +45,9 @@ def load(
     threads: int | None = None,
     device: str = "auto",
 ) -> Detector | Locator:
-    """Load `"cars"`, `"door_handles"`, `"light_switches"` or a file; call the result on an image.
+    """Load a shipped model or a file; call the result on an image.
 
+    The shipped ones are `"cars"`, `"door_handles"`, `"light_switches"` and `"room_door_handles"`.
     `threshold` is one score, or one for each named category; the default is the model's own.
     `categories` is a list or `"all"`; by default all but those that are on request. Larger images
     are shrunk to `max_pixels`. `threads` defaults to 4 at most.

@@ -29,7 +29,7 @@ def train(
 ) -> None:
     """Train a model from a recipe. Run the same command again to resume.
 
-    Example: landprior train room_door_handles --data my_labels --from light_switches
+    Example: landprior train room_door_handles --data my_labels --from room_door_handles
     """
     from tqdm.contrib.logging import logging_redirect_tqdm
 

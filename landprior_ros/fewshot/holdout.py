@@ -25,7 +25,7 @@ TILES = 12  # in a row of the sheet
 CONTEXT = 0.4  # of a box's size, on each side
 
 
-class Case(NamedTuple):
+class Instance(NamedTuple):
     photo: Sample
     xyxy: Array
     score: float = np.nan
@@ -34,9 +34,9 @@ class Case(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Outcome:
     name: str
-    hits: list[Case]
-    misses: list[Case]
-    false_alarms: list[Case]
+    hits: list[Instance]
+    misses: list[Instance]
+    false_alarms: list[Instance]
     held_out: bool = True  # false if all examples were in one photo, which it was scored on
 
     @classmethod
@@ -50,9 +50,9 @@ class Outcome:
             for box, score, label, shares in zip(own.xyxy, own.score, taken, ignored, strict=True):
                 if label >= 0 or shares.max(initial=0) <= OVERLAP:
                     cases = outcome.hits if label >= 0 else outcome.false_alarms
-                    cases.append(Case(photo, box, score))
+                    cases.append(Instance(photo, box, score))
             outcome.misses.extend(
-                Case(photo, box) for box in np.delete(truth.xyxy, taken[taken >= 0], 0)
+                Instance(photo, box) for box in np.delete(truth.xyxy, taken[taken >= 0], 0)
             )
         return outcome
 
@@ -77,7 +77,7 @@ class Outcome:
         return self.f1 < MIN_F1 and (self.examples >= MIN_EXAMPLES or not self.held_out)
 
     def above(self, threshold: float) -> "Outcome":
-        lost = [Case(*case[:2]) for case in self.hits if case.score < threshold]
+        lost = [Instance(*case[:2]) for case in self.hits if case.score < threshold]
         return replace(
             self,
             hits=[case for case in self.hits if case.score >= threshold],
@@ -133,7 +133,7 @@ def write_sheet(outcomes: Sequence[Outcome], path: Path) -> None:
         draft.write_bytes(cv2.imencode(".jpg", np.vstack(rows))[1].tobytes())
 
 
-def _tile(case: Case, colour: tuple[int, int, int]) -> Image:
+def _tile(case: Instance, colour: tuple[int, int, int]) -> Image:
     side = boxes.sizes(case.xyxy).max()
     square = np.tile(boxes.centres(case.xyxy), 2) + side / 2 * np.array([-1, -1, 1, 1])
     tile = warps.crops(case.photo.image(), square[None], TILE, CONTEXT)[0]
@@ -147,5 +147,5 @@ def _write(image: Image, text: str, colour: tuple[int, int, int]) -> None:
     cv2.putText(image, text, (4, 17), cv2.FONT_HERSHEY_SIMPLEX, 0.55, colour, 1, cv2.LINE_AA)
 
 
-def _worst(cases: Sequence[Case]) -> str:
+def _worst(cases: Sequence[Instance]) -> str:
     return ", ".join(name for name, _ in Counter(c.photo.name for c in cases).most_common(3))

@@ -128,7 +128,7 @@ class LandmarkRecipe(Recipe):
     reach: float = Field(50, gt=0)  # pixels that the 5×5 grid of offsets spans to each side
     carry: bool = False  # each step also gets the features of the one before
     second_look: int = Field(0, ge=0, le=256)  # pixels a side, seen again around each candidate
-    recheck: bool = False  # judge each candidate again, mirrored; this needs no training
+    recheck: bool = False  # flip test-time augmentation, which needs no training
     detail: float = Field(
         1, ge=1, le=4
     )  # the second look sees a crop this much finer than the canvas
@@ -156,7 +156,7 @@ class LandmarkRecipe(Recipe):
             "`recheck` needs `answer: map` and no `within`": not self.recheck
             or (self.answer == "map" and not self.within),
             "`pyramid` is a heat map of whole images, and nothing else": not self.pyramid
-            or not (self.within or self.chain or self.second_look or self.recheck),
+            or not (self.within or self.chain or self.second_look),
             "`quantise` and `other_canvases` need `pyramid`": self.pyramid
             or not (self.quantise or self.other_canvases),
             "`detail` needs `within`": self.within or self.detail == 1,

@@ -36,6 +36,7 @@ def test_a_wheel_holds_one_package_with_its_model_launch_files_and_config(tmp_pa
         "models/cars.onnx",
         "models/door_handles.onnx",
         "models/light_switches.onnx",
+        "models/room_door_handles.onnx",
         "evaluation/report.html",
         "launch/cars.launch.py",
         "config/cars.yaml",

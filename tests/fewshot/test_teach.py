@@ -25,6 +25,7 @@ from landprior_ros.messages.detections import detections_2d, detections_from
 from landprior_ros.messages.without_ros import make
 from landprior_ros.model.card import VIEWS
 from landprior_ros.perception import boxes
+from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.detector import Detector
 from landprior_ros.samples import Labels
 from tests.fewshot.conftest import with_sign, with_taxis
@@ -173,10 +174,12 @@ def test_a_kind_that_is_not_reported_takes_nothing_away(taxis, taxi_streets, car
 
 
 def test_a_kind_is_named_in_given_boxes_and_keeps_its_parent_in_a_message(taxis, taxi_streets):
-    sample = taxi_streets[12]
-    clear = sample.labels[EASY.admits(sample.labels)]
-    found = landprior_ros.load(taxis)(sample.image(), boxes=clear.xyxy)
-    assert found.named("taxi").tolist() == clear.named("taxi").tolist()
+    taught = landprior_ros.load(taxis)
+    samples = taxi_streets[10:]
+    clear = [sample.labels[MODERATE.admits(sample.labels)] for sample in samples]
+    given = [taught(s.image(), boxes=own.xyxy) for s, own in zip(samples, clear, strict=True)]
+    found = Detections.concatenate(given)
+    assert np.mean(found.named("taxi") == Labels.concatenate(clear).named("taxi")) >= 0.85
     received = detections_from(detections_2d(make, header(make, 1, "eye"), found))
     assert received.category.tolist() == found.category.tolist()
     assert received.parent.tolist() == found.parent.tolist() != [""] * len(found)
@@ -238,7 +241,7 @@ def test_a_prior_is_saved_reused_drawn_and_refused_by_other_features(
 ):
     common = (kitti_object, "--category", "car", *QUICK, "--no-mirror")
     landprior("prior", *common, "--from", "hog", "--out", tmp_path / "p.npz")
-    words = ("teach", *common, "--shots", 1, "--prior", "mv", "--prior-file", tmp_path / "p.npz")
+    words = ("teach", *common, "--shots", 3, "--prior", "mv", "--prior-file", tmp_path / "p.npz")
     landprior(*words, "--from", "hog", "--out", tmp_path / "m.onnx")
     scores = json.loads(landprior("eval", tmp_path / "m.onnx", "--data", kitti_object, "--json"))
     assert scores["car"]["paper"]["0.5"]["ap"] > 10

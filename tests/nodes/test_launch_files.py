@@ -71,7 +71,9 @@ def test_a_launch_file_sets_the_model_of_its_name(ros, model):
     assert ros.parameter("model", "landmark_locator") == model
 
 
-@pytest.mark.parametrize(("model", "category"), [("light_switches", "light_switch")])
+@pytest.mark.parametrize(
+    ("model", "category"), [("light_switches", "light_switch"), ("room_door_handles", "handle")]
+)
 def test_a_launch_files_model_is_shipped_and_answers(ros, model, category):
     labels = ros.listen(LabelInfo, "landmark_label_info", LATCHED)
     camera = Camera(ros, results="landmarks")

@@ -54,6 +54,19 @@ def test_several_switches_are_found_and_none_on_a_bare_wall(switches):
     assert len(switches(rooms.painted(rooms.SIZE, [], 24, rng)[0])) == 0
 
 
+@pytest.mark.parametrize("height", [14, 60, 130, 260])
+def test_a_switch_is_found_once_at_every_distance_with_its_size(switches, height):
+    rng = np.random.default_rng(0)
+    errors = []
+    for _ in range(8):
+        image, truth = rooms.painted((960, 420), [(480, 210)], height, rng)
+        found = switches(image)
+        assert len(found) <= 1
+        errors += np.c_[found.xy - truth, found.size_xy[:, 1] - height].tolist()
+    assert len(errors) >= 7
+    assert (np.median(np.abs(errors), axis=0) < np.array([0.05, 0.05, 0.15]) * height + 1).all()
+
+
 def test_a_large_image_is_answered_in_its_own_pixels(switches):
     wall = rooms.wall()
     found = switches(cv2.resize(wall.image, None, fx=4, fy=4))

@@ -103,6 +103,8 @@ def test_the_tutorial_goes_from_labels_with_no_split_to_a_model(landprior, tmp_p
         "--set",
         "pretrained=false",
         "--set",
+        "other_canvases=[]",
+        "--set",
         "holdout=0.3",
     ]
     for words in tutorial_commands("tutorial-handles.md", "check", "train", "eval"):
@@ -151,6 +153,30 @@ def test_two_processes_train_what_one_does(kitti_object, tmp_path, recipe):
             for run in (one, two)
         )
         assert (a - b).norm() < 0.05 * a.norm()
+
+
+@pytest.mark.parametrize("quantise", ["false", "true"])
+def test_training_goes_on_from_a_shipped_pyramid(landprior, switches, tmp_path, quantise):
+    data = rooms.write_yolo_rooms(tmp_path / "rooms", "light_switch", train=4)
+    changes = ["steps=2", "batch=8", "learning_rate=1.0e-7", "pretrained=false"]
+    changes += ["other_canvases=[]", f"quantise={quantise}"]
+    words = ["train", "light_switches", "--data", data, "--out", tmp_path / "m.onnx"]
+    landprior(*words, "--from", "light_switches", *(f"--set={change}" for change in changes))
+    image = rooms.painted(rooms.SIZE, [(300, 240)], 60, np.random.default_rng(0))[0]
+    before = switches(image)
+    after = landprior_ros.load(tmp_path / "m.onnx", threshold=0)(image)[:1]
+    assert np.c_[after.xy, after.size_xy] == pytest.approx(np.c_[before.xy, before.size_xy], abs=4)
+    assert "pyramid=False" in landprior(
+        *words[:-1], tmp_path / "n.onnx", "--from", "door_handles", fails=True
+    )
+
+
+def test_the_switch_recipe_of_release_0_2_still_trains(landprior, tmp_path):
+    data = rooms.write_yolo_rooms(tmp_path / "rooms", "light_switch", train=4)
+    recipe = ROOT / "tests/formats/light_switches_1.yaml"
+    changes = [f"--set={change}" for change in (*TINY, "steps=2")]
+    landprior("train", recipe, "--data", data, *changes, "--out", tmp_path / "m.onnx")
+    assert len(landprior_ros.load(tmp_path / "m.onnx", threshold=0)(rooms.wall().image))
 
 
 def test_landmarks_of_format_1_can_be_trained_further():

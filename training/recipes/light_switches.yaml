@@ -3,6 +3,7 @@ kind: landmarks
 categories: [light_switch]
 on_wall: true
 pyramid: true
+recheck: true
 neck_channels: 64
 max_pixels: 409600
 

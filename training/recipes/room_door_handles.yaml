@@ -6,6 +6,7 @@ unit: longer_side
 tolerance: 0.5
 on_wall: true
 pyramid: true
+recheck: true
 neck_channels: 64
 max_pixels: 409600
 

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
+from landprior_ros.fewshot.features.pyramid import STRIDES
 from landprior_ros.files import staged
 from landprior_ros.model.builder import FLOAT, UINT8, Builder, as_model, chain
 from landprior_ros.model.card import METADATA_KEY, Card, LandmarkCard, LandmarkCategory
@@ -23,13 +24,14 @@ from landprior_ros.training.landmarks.batches import Batch, Examples
 from landprior_ros.training.landmarks.calibration import calibrated_card
 from landprior_ros.training.landmarks.losses import losses
 from landprior_ros.training.landmarks.network import Network
-from landprior_ros.training.landmarks.pyramid import MIN_SIDE, PyramidNetwork
+from landprior_ros.training.landmarks.pyramid import CANDIDATES, MIN_SIDE, PyramidNetwork
 from landprior_ros.training.onnx_export import assert_same, exported
 from landprior_ros.training.recipe import LandmarkRecipe
 from landprior_ros.training.stages import some_pixels
 from landprior_ros.training.warm_start import inherit, read_weights
 
 SMALLEST_SIDE = 64  # the graph pads images to this
+NO_PYRAMID = "pyramid=False, quantise=False, other_canvases=[] and neck_channels=48"
 
 AnyNetwork = Network | PyramidNetwork
 
@@ -60,7 +62,8 @@ class LandmarkJob:
             return network
         has_pyramid = getattr(parent, "pyramid", False) or getattr(parent, "crops", None)
         if parent and bool(has_pyramid) != self.recipe.pyramid:
-            raise InputError(f"to start from {start}, add --set pyramid={bool(has_pyramid)}")
+            cure = "pyramid=True and neck_channels=64" if has_pyramid else NO_PYRAMID
+            raise InputError(f"to start from {start}, the recipe needs {cure}")
         if parent and isinstance(network, PyramidNetwork):
             try:
                 network.read(onnx.load(find_model(start), load_external_data=False).graph)
@@ -112,7 +115,8 @@ class LandmarkJob:
         g = Builder("input")
         width, height = self.recipe.view
         shape = g.Shape("images")
-        whole = g.Add(shape, g.Mod(g.Neg(shape), [1, COARSEST_STRIDE, COARSEST_STRIDE, 1]))
+        columns = STRIDES[-1] if self.recipe.pyramid else COARSEST_STRIDE  # so that mirrors line up
+        whole = g.Add(shape, g.Mod(g.Neg(shape), [1, COARSEST_STRIDE, columns, 1]))
         side = MIN_SIDE if self.recipe.pyramid else SMALLEST_SIDE
         extra = g.Sub(g.Max(whole, [0, side, side, 0]), shape)
         padded = g.Pad("images", g.Concat([0] * 4, extra, axis=0), mode="edge")
@@ -132,11 +136,15 @@ def _check_against_torch(ours: Sequence[Array], network: AnyNetwork, view: Array
     """Each kind's best candidate against torch's nearest: those that tie come in either order."""
     logits, xy = (output[0] for output in ours)
     if isinstance(network, PyramidNetwork):
-        # The graph pools a few cells that agree, and INT8 rounds differently.
-        padding = [(0, 0), *((0, max(MIN_SIDE - side, 0)) for side in view.shape[1:3]), (0, 0)]
-        cells = network(torch.from_numpy(np.pad(view, padding, "edge")))[0]
-        gain = logits.max(axis=1) - cells.logit[0].amax(1).numpy()
-        assert ((gain > -1) & (gain < 5)).all(), "ONNX is not torch"
+        # The graph pools the cells that agree, and INT8 rounds differently.
+        sides = np.maximum(np.array(view.shape[1:3]) + (0, -view.shape[2] % STRIDES[-1]), MIN_SIDE)
+        padding = [(0, 0), *((0, extra) for extra in sides - view.shape[1:3]), (0, 0)]
+        pixels = torch.from_numpy(np.pad(view, padding, "edge"))
+        theirs = network(torch.cat([pixels, pixels.flip(2)][: 1 + network.rechecks]))[0].logit
+        high = theirs.amax(2).mean(0)
+        low = theirs.mean((0, 2)) if network.rechecks else high
+        best = torch.from_numpy(logits.max(axis=1))
+        assert ((best > low - 1) & (best < high + np.log(CANDIDATES))).all(), "ONNX is not torch"
         return
     torchs = network(torch.from_numpy(view).permute(0, 3, 1, 2).float())
     for kind, best in enumerate(logits.argmax(axis=1)):

@@ -12,7 +12,7 @@ from torch.nn.functional import softplus
 from landprior_ros.arrays import Array
 from landprior_ros.fewshot.features.interface import anchor_grid
 from landprior_ros.fewshot.features.pyramid import STRIDES
-from landprior_ros.model.builder import FLOAT, Builder
+from landprior_ros.model.builder import END, FLOAT, Builder
 from landprior_ros.perception.locator import Guesses
 from landprior_ros.perception.table import NONE
 from landprior_ros.training.detector.dense import feature_pyramid
@@ -25,6 +25,7 @@ from landprior_ros.training.landmarks.losses import FAR, NEAR, NOTHING, in_unsur
 from landprior_ros.training.recipe import LandmarkRecipe
 
 PARTS = [1, 2, 3, 2]  # a cell's outputs: a logit, an offset, a spread and a size
+MIRRORING = [1.0, -1, 1, 1, 1, -1, 1, 1]  # what a mirror does to those
 CELLS_ACROSS = 3.5  # a landmark of the size that suits a level spans this many of its cells
 # Octaves from that size: a level answers within the first, and is wrong beyond the second.
 LEVEL_REACH = (0.75, 1.6)
@@ -39,6 +40,7 @@ class PyramidNetwork(nn.Module):
         super().__init__()
         self.layers = feature_pyramid(recipe)
         del self.layers.outputs[len(STRIDES) :]
+        self.rechecks = recipe.recheck
         kinds = len(recipe.categories)
         self.heads = nn.Parameter(2e-3 * torch.randn(kinds, recipe.neck_channels, sum(PARTS)))
         self.head_biases = nn.Parameter(torch.zeros(kinds, 1, sum(PARTS)))
@@ -95,13 +97,26 @@ class PyramidNetwork(nn.Module):
     def graph(self, images: str) -> onnx.GraphProto:
         """`Guesses`, from padded images: the best cells, each pooled with those that agree."""
         g = Builder(DENSE)
+        if self.rechecks:
+            columns = g.Sub(g.Sub(g.Squeeze(g.side(images, 2)), 1), g.count_to(g.side(images, 2)))
+            images = g.Concat(images, g.Gather(images, columns, axis=2), axis=0)
         levels = add_layers(g, self.layers, images)
-        flat = (
-            g.Reshape(g.Transpose(x, perm=[0, 2, 3, 1]), [0, -1, self.heads.shape[1]])
-            for x in levels
-        )
         heads, biases = (g.exactly(getattr(self, n).numpy(), n) for n in ("heads", "head_biases"))
-        outputs = g.Add(g.MatMul(g.Unsqueeze(g.Concat(*flat, axis=1), [1]), heads), biases)
+        maps = []
+        for level in levels:
+            cells = g.Reshape(
+                g.Transpose(level, perm=[0, 2, 3, 1]), [0, 1, -1, self.heads.shape[1]]
+            )
+            own = g.Add(g.MatMul(cells, heads), biases)
+            if self.rechecks:
+                grid = g.Concat([0, 0], g.Shape(level, start=2), [-1], axis=0)
+                plain, mirrored = g.Split(g.Reshape(own, grid), num_outputs=2, results=2)
+                mean = g.Mul(
+                    g.Add(plain, g.Mul(g.Slice(mirrored, [-1], [-END], [3], [-1]), MIRRORING)), 0.5
+                )
+                own = g.Reshape(mean, [0, 0, -1, sum(PARTS)])
+            maps.append(own)
+        outputs = g.Concat(*maps, axis=2)
         best = g.TopK(g.Gather(outputs, 0, axis=3), [CANDIDATES], results=2)[1]
         picked = g.GatherND(outputs, g.Unsqueeze(best, [3]), batch_dims=2)
         logit, offset, spread, size = g.Split(picked, PARTS, axis=3, results=len(PARTS))
