@@ -38,7 +38,7 @@ TASKS = {
     "door": "room_door_handles",
 }
 DRAWS = 3
-STEPS = 300  # of fine-tuning
+STEPS = 200  # of fine-tuning
 MIN_SCORE = 0.01
 
 Learner = Callable[[Sequence[Sample], str], Model]
