@@ -46,7 +46,7 @@ def teach(
     ] = None,
     seed: Seed = 0,
     mirror: Mirror = True,
-    backgrounds: Backgrounds = 96,
+    backgrounds: Backgrounds = 288,
     threads: Threads = None,
 ) -> None:
     """Add categories to a model, or replace them, from a handful of examples.
@@ -95,7 +95,7 @@ def prior(
     mesh: Annotated[Path | None, Option(help="A CAD mesh, in place of an ellipsoid.")] = None,
     seed: Seed = 0,
     mirror: Mirror = True,
-    backgrounds: Backgrounds = 96,
+    backgrounds: Backgrounds = 288,
     threads: Threads = None,
 ) -> None:
     """Learn a prior from a category with many examples, for teaching others.

@@ -27,7 +27,7 @@ class TrainingSet:
     own: Sequence[str]  # the categories that are no negatives
     rng: np.random.Generator
     mirror: bool = True
-    backgrounds: int = 96  # images mined, over all rounds
+    backgrounds: int = 288  # images mined, over all rounds
     extracted: Sequence[Background] = ()  # stand in for the samples, to be mined many times
 
     def bags(self, shots: Sequence[Shot]) -> list[Bag]:

@@ -75,6 +75,8 @@ class Recipe(BaseModel):
     quantise: bool = False  # end the training in INT8, and export that
     int8_share: Share = 0.04  # further steps, for that
     holdout: Share = 0.06  # of the objects, in whole scenes, to choose thresholds on
+    # A threshold is raised until it has this precision on the holdout.
+    precision: float | None = Field(None, gt=0, lt=1)
     seed: int = Field(0, ge=0, lt=2**32)
 
     training_data: str = ""  # credit, for the model card; by default the folders' names
@@ -100,9 +102,6 @@ class DetectorRecipe(Recipe):
     # The per-object stage's steps and batch, as multiples of `steps` and `batch`.
     crop_steps: float = Field(0.6, gt=0, le=100)
     crop_batch: int = Field(16, ge=1, le=256)
-
-    # A threshold is the lowest that has this precision on the holdout; by default the best F1's.
-    precision: float | None = Field(None, gt=0, lt=1)
 
 
 class LandmarkRecipe(Recipe):

@@ -20,6 +20,7 @@ trunk_rate: 0.3
 drop_path: 0.1
 quantise: true
 holdout: 0.2
+precision: 0.8
 
 sets:
   - path: room_door_handles

@@ -8,12 +8,13 @@ import numpy as np
 from scipy.special import expit, logit
 
 from landprior_ros.arrays import Array
-from landprior_ros.evaluation.calibration import platt
+from landprior_ros.evaluation.calibration import platt, threshold_at
 from landprior_ros.evaluation.landmarks import MISTAKEN, Trial, ellipse, trials
 from landprior_ros.model.card import LandmarkCard, LandmarkCategory
 from landprior_ros.model.session import OpenModel
 from landprior_ros.perception.locator import Locator
 from landprior_ros.samples import Sample
+from landprior_ros.training.recipe import LandmarkRecipe
 
 log = logging.getLogger(__name__)
 
@@ -23,17 +24,20 @@ SMOOTHING = 0.4  # logits; so that the threshold does not sit on one lucky gap b
 EXTREME = 1e-12
 
 
-def calibrated_card(model: OpenModel, unseen: Sequence[Sample], alarm_cost: float) -> LandmarkCard:
+def calibrated_card(
+    model: OpenModel, unseen: Sequence[Sample], recipe: LandmarkRecipe
+) -> LandmarkCard:
     locator = Locator(model, threshold=0)
     card = locator.card
     results = trials(unseen, locator)
-    kinds = [_calibrated(k, results[k.name], card.tolerance, alarm_cost) for k in card.categories]
+    kinds = [_calibrated(k, results[k.name], recipe) for k in card.categories]
     return card.model_copy(update={"categories": tuple(kinds)})
 
 
 def _calibrated(
-    kind: LandmarkCategory, trials: list[Trial], tolerance: float, alarm_cost: float
+    kind: LandmarkCategory, trials: list[Trial], recipe: LandmarkRecipe
 ) -> LandmarkCategory:
+    tolerance = recipe.tolerance
     errors = np.concatenate([[], *(t.errors.min(axis=1, initial=np.inf) for t in trials)])
     correct = errors <= MISTAKEN * tolerance
     if correct.sum() < MIN_HITS:
@@ -44,7 +48,12 @@ def _calibrated(
         t._replace(found=replace(t.found, score=expit(slope * _logits(t.found.score) + shift)))
         for t in trials
     ]
-    threshold = _threshold(trials, tolerance, alarm_cost)
+    threshold = _threshold(trials, tolerance, recipe.false_alarm_cost)
+    if recipe.precision:
+        score = np.concatenate([t.found.score for t in trials])
+        order = np.argsort(-score)
+        hits = errors[order] <= tolerance
+        threshold = max(threshold, threshold_at(recipe.precision, score[order], hits))
     mahalanobis_sq = np.concatenate([t.mahalanobis_sq(threshold, tolerance) for t in trials])
     inflation = (
         np.quantile(mahalanobis_sq, COVERED, method="higher") / ellipse(COVERED)

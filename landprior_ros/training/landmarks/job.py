@@ -106,7 +106,7 @@ class LandmarkJob:
         )[None]
         _check_against_torch(model.run(["logit", "xy"], images=view), network, view)
 
-        card = calibrated_card(model, unseen, recipe.false_alarm_cost)
+        card = calibrated_card(model, unseen, recipe)
         with staged(out) as draft:
             draft.write_bytes(as_model(graph, {METADATA_KEY: card.model_dump_json()}))
         return card
