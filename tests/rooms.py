@@ -45,13 +45,15 @@ def painted(size, places, height, rng):
 
 def wall(seed=0, yaw=0.4, distance=2.0):
     image, [xy] = painted(SIZE, [(380, 210)], 24, np.random.default_rng(seed))
-    normal, xyz = np.array([np.sin(yaw), 0, -np.cos(yaw)]), CAMERA.rays(xy[None])[0] * distance
+    normal = np.array([np.sin(yaw), 0, -np.cos(yaw)])
+    xyz = CAMERA.rays(xy[None])[0] * distance
     return Wall(image, plane_depth(normal, xyz), xy, xyz, normal)
 
 
 def write_yolo_rooms(root, name="handle", **counts):
     """`counts` gives each split's images; a split called `all` is no split."""
-    rng, size = np.random.default_rng(0), np.array([160, 128])
+    rng = np.random.default_rng(0)
+    size = np.array([160, 128])
     for split, count in counts.items():
         images, labels = (root / part / split.replace("all", "") for part in ("images", "labels"))
         images.mkdir(parents=True), labels.mkdir(parents=True)

@@ -120,15 +120,18 @@ DEPTH_FORMS = (
 
 
 def depth_message(make, metres, form, stamp_ns=0):
-    stamped, known = header(make, stamp_ns, "eye"), np.where(np.isfinite(metres), metres, 0)
+    stamped = header(make, stamp_ns, "eye")
+    known = np.where(np.isfinite(metres), metres, 0)
     millimetres = (1000 * known).round().astype(np.uint16)
     if "compressed" in form:
-        a, b = 10100.0, -1009.0  # compressed_depth_image_transport's, for a range of 10 m
+        a = 10100.0
+        b = -1009.0
         inverse = np.where(known > 0, a / np.maximum(known, 0.2) + b, 0).round().astype(np.uint16)
         png = cv2.imencode(".png", inverse if "32F" in form else millimetres)[1].ravel()
         data = np.r_[np.frombuffer(struct.pack("<iff", 0, a, b), np.uint8), png]
         return make("sensor_msgs/CompressedImage", header=stamped, format=form, data=data)
-    values, big = metres.astype(np.float32) if "32F" in form else millimetres, "big" in form
+    values = metres.astype(np.float32) if "32F" in form else millimetres
+    big = "big" in form
     rows = np.pad((values.byteswap() if big else values).view(np.uint8), [(0, 0), (0, 3 * big)])
     size = {"height": len(rows), "width": metres.shape[1], "step": rows.shape[1]}
     return make(

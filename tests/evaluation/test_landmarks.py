@@ -52,7 +52,8 @@ def test_the_report_stands_alone_and_names_stay_text(landprior, kitti_object, tm
     landprior("run", kitti_object, "--out", hostile, "--threshold", 0.2)
     words = ["--results", hostile, "--category", "car", "--report", tmp_path / "r.html"]
     landprior("eval", "cars", "--data", kitti_object, *words, "--plot", tmp_path / "r.png")
-    page, tags = (tmp_path / "r.html").read_text(), []
+    page = (tmp_path / "r.html").read_text()
+    tags = []
     parser = HTMLParser()
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
     parser.feed(page)
@@ -65,10 +66,8 @@ def test_the_report_stands_alone_and_names_stay_text(landprior, kitti_object, tm
 
 
 def test_two_landmark_models_are_shown_side_by_side(landprior, tmp_path):
-    data, other = (
-        rooms.write_yolo_rooms(tmp_path / "rooms", "Light Switch", val=10),
-        "LIGHT_SWITCHES",
-    )
+    data = rooms.write_yolo_rooms(tmp_path / "rooms", "Light Switch", val=10)
+    other = "LIGHT_SWITCHES"
     printed = landprior(
         "eval",
         "light_switches",

@@ -14,7 +14,8 @@ from landprior_ros.perception.detections import Detections
 from landprior_ros.samples import Labels, Sample
 
 CAR = Task.usual("Car")
-BOX, OTHER = [0, 0, 100, 50], [200, 0, 300, 50]
+BOX = [0, 0, 100, 50]
+OTHER = [200, 0, 300, 50]
 
 
 def frames(label=None, detection=None, turn=0.0):

@@ -13,7 +13,7 @@ import pytest
 import landprior_ros
 from landprior_ros import Frame, Pipeline
 from landprior_ros.evaluation.frames import with_detections
-from landprior_ros.evaluation.protocol import EASY, MODERATE, Task
+from landprior_ros.evaluation.protocol import MODERATE, Task
 from landprior_ros.evaluation.ranking import rank
 from landprior_ros.fewshot import model as model_module
 from landprior_ros.fewshot.examples import shots_of

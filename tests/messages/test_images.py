@@ -16,7 +16,9 @@ from landprior_ros.messages.without_ros import make
 
 COLOUR = np.array([40, 120, 200], np.uint8)
 BGR = np.tile(COLOUR, (8, 12, 1))
-Y, U, V = 132, 81, 171  # the same colour in BT.601
+Y = 132
+U = 81
+V = 171
 B, G, R = COLOUR
 GREY = np.full((8, 12), 90, np.uint8)
 EIGHT_BIT = {

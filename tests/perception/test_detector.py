@@ -203,10 +203,8 @@ def test_the_float_twin_for_gpus_finds_the_same_cars(cars, street):
     twin = float_twin(find_model("cars").read_bytes())
     operators = {node.op_type for node in onnx.load_from_string(twin).graph.node}
     assert not operators & {"QuantizeLinear", "DequantizeLinear"}
-    found, (_, expected) = (
-        Detector(open_bytes(twin, "twin"))(street[0].image()),
-        pair_with_easy(street[0].labels, cars(street[0].image())),
-    )
+    found = Detector(open_bytes(twin, "twin"))(street[0].image())
+    (_, expected) = pair_with_easy(street[0].labels, cars(street[0].image()))
     assert boxes.iou(expected.xyxy, found.xyxy).max(axis=1).min() > 0.85
 
 

@@ -14,7 +14,8 @@ from tests import rooms
 def test_handles_are_found_on_their_cars_in_a_street(handles, cars, streets):
     errors = []
     for sample in streets:
-        found, truth = cars(sample.image()), sample.landmarks(["door_handle"], "height")
+        found = cars(sample.image())
+        truth = sample.landmarks(["door_handle"], "height")
         points = landmarks_in(handles, sample.image(), found)
         assert len(set(points.box_index)) == len(points)
         assert boxes.contain(found.xyxy[points.box_index], points.xy).diagonal().all()
@@ -25,7 +26,8 @@ def test_handles_are_found_on_their_cars_in_a_street(handles, cars, streets):
 
 
 def test_a_batch_gives_what_each_box_gives_alone(handles, street):
-    image, xyxy = street[0].image(), street[0].labels.xyxy
+    image = street[0].image()
+    xyxy = street[0].labels.xyxy
     every = landprior_ros.load("door_handles", threshold=0)
     together = every(image, boxes=np.tile(xyxy, (12, 1)))
     assert len(together) == 12 * (boxes.heights(xyxy) >= 40).sum() > 32
@@ -44,7 +46,9 @@ def test_the_debug_image_shows_the_chain_in_red_green_and_blue(handles, street):
 
 
 def test_several_switches_are_found_and_none_on_a_bare_wall(switches):
-    rng, found, hits = np.random.default_rng(0), 0, 0
+    rng = np.random.default_rng(0)
+    found = 0
+    hits = 0
     for _ in range(5):
         image, truth = rooms.painted(rooms.SIZE, [(200, 200), (420, 180)], 24, rng)
         points = switches(image)

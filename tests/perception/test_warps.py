@@ -39,11 +39,14 @@ def test_points_survive_resizing_cropping_and_mirroring(xy, scale, lands, mirror
 
 @pytest.mark.parametrize("within", [["thing"], []])
 def test_training_views_keep_points_on_their_pixels_and_swap_left_for_right(within):
-    xy, names = (310.3, 195.8), ["left_eye", "right_eye"]
+    xy = (310.3, 195.8)
+    names = ["left_eye", "right_eye"]
     points = Keypoints(names[:1], xy, box_index=[0])
     sample = Sample("a", blob(xy, 4), Labels(["thing"], [100, 80, 500, 320]), "a", keypoints=points)
     recipe = LandmarkRecipe(categories=names, within=within, max_pixels=200_000, canvas=(256, 192))
-    views, rng, seen = Views([sample], recipe), np.random.default_rng(0), []
+    views = Views([sample], recipe)
+    rng = np.random.default_rng(0)
+    seen = []
     for view in [views.crop(rng) if within else views.window(recipe.view, rng) for _ in range(40)]:
         if len(view.points) and not (view.image[[0, -1]].any() or view.image[:, [0, -1]].any()):
             assert centroid(view.image) == pytest.approx(view.points.xy[0], abs=0.1)
