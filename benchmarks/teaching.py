@@ -7,6 +7,7 @@ few_shot/, room_door_handles/ and kitti/.
 import json
 import os
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -53,7 +53,7 @@ def shipped():
 
 
 def with_taxis(sample):
-    """Every second car gets a magenta band and the name `taxi`, which copying `cars` cannot tell."""
+    """Every second car gets a magenta band and the name `taxi`, which `cars` cannot tell."""
     image = sample.image().copy()
     labels = sample.labels
     taxi = np.arange(len(labels)) % 2 == 0

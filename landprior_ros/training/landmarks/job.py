@@ -137,7 +137,7 @@ def _check_against_torch(ours: Sequence[Array], network: AnyNetwork, view: Array
     logits, xy = (output[0] for output in ours)
     if isinstance(network, PyramidNetwork):
         # The graph pools the cells that agree, and INT8 rounds differently.
-        sides = np.maximum(np.array(view.shape[1:3]) + (0, -view.shape[2] % STRIDES[-1]), MIN_SIDE)
+        sides = np.maximum(np.add(view.shape[1:3], (0, -view.shape[2] % STRIDES[-1])), MIN_SIDE)
         padding = [(0, 0), *((0, extra) for extra in sides - view.shape[1:3]), (0, 0)]
         pixels = torch.from_numpy(np.pad(view, padding, "edge"))
         theirs = network(torch.cat([pixels, pixels.flip(2)][: 1 + network.rechecks]))[0].logit
