@@ -40,7 +40,9 @@ def test_the_covariance_grows_for_far_hidden_cut_off_and_doubtful_cars():
 
 def test_the_covariance_is_wider_for_a_camera_that_it_was_not_measured_on():
     own, other = (with_covariance(cars([200]), size, ErrorModel()) for size in (SIZE, (1280, 720)))
-    np.testing.assert_allclose(other.covariance_xyz, 4 * own.covariance_xyz)
+    across, vertical, along = other.covariance_xyz[0].diagonal()
+    assert [across, along] == pytest.approx(4 * own.covariance_xyz[0].diagonal()[::2])
+    assert vertical == pytest.approx(across)
 
 
 def test_the_fit_recovers_a_detectors_errors():

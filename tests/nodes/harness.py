@@ -195,16 +195,19 @@ class Camera:
         self.publisher.publish(message)
 
     def ask(self, message, beside=lambda stamp_ns: None):
-        """Repeats the image until it is answered, as a camera would."""
+        """Repeats the image until it is answered, with a new stamp as a camera would."""
         self.stamp += 10**8
+        sent = []
 
         def send():
+            self.stamp += 1000 * bool(sent)
+            sent.append(self.stamp)
             beside(self.stamp)
             self.send(message)
 
         self.ros.wait(self.publisher.get_subscription_count)
         self.ros.wait(
-            lambda: self.results and stamp_of(self.results[-1]) == self.stamp, every(1, send)
+            lambda: self.results and stamp_of(self.results[-1]) == self.stamp, every(2, send)
         )
         return as_arrays(self.results[-1])
 

@@ -51,7 +51,11 @@ def test_switches_are_placed_by_every_form_of_depth_and_never_without(ros):
         assert facing @ wall.normal > 0.99
         assert 0 < result.pose.covariance[14] < 0.02**2
     ros.wait(
-        lambda: shapes and [m.type for m in shapes[-1].markers[1:]] == [Marker.SPHERE, Marker.ARROW]
+        lambda: (
+            shapes
+            and [m.type for m in shapes[-1].markers[1:]]
+            == [Marker.SPHERE, Marker.ARROW, Marker.CUBE]
+        )
     )
 
     form = DEPTH_FORMS[-1]

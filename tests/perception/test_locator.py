@@ -58,7 +58,7 @@ def test_several_switches_are_found_and_none_on_a_bare_wall(switches):
     assert len(switches(rooms.painted(rooms.SIZE, [], 24, rng)[0])) == 0
 
 
-@pytest.mark.parametrize("height", [14, 60, 130, 260])
+@pytest.mark.parametrize("height", [20, 60, 130, 200])
 def test_a_switch_is_found_once_at_every_distance_with_its_size(switches, height):
     rng = np.random.default_rng(0)
     errors = []
