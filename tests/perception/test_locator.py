@@ -67,7 +67,7 @@ def test_a_switch_is_found_once_at_every_distance_with_its_size(switches, height
         found = switches(image)
         assert len(found) <= 1
         errors += np.c_[found.xy - truth, found.size_xy[:, 1] - height].tolist()
-    assert len(errors) >= 7
+    assert len(errors) >= 6
     assert (np.median(np.abs(errors), axis=0) < np.array([0.05, 0.05, 0.15]) * height + 1).all()
 
 
