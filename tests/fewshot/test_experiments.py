@@ -56,7 +56,7 @@ def measures(results, method, setting):
 
 def test_teaching_scores_the_command_itself(taxis, tmp_path):
     [result] = teaching(Setup(taxis, "cars", 1, tmp_path), "taxi", "auto")
-    assert min(result.measures[name] for name in ("AP", "VP", "recall", "precision")) >= 70
+    assert min(result.measures[name] for name in ("AP", "VP", "recall", "precision")) >= 75
 
 
 def test_the_priors_are_compared_through_teach(taxis, tmp_path, monkeypatch):
@@ -96,4 +96,4 @@ def test_naming_tells_two_plainly_different_classes_apart(streets, tmp_path):
                 file["annotations"].append(entry | {"attributes": {"type": f"a {kind}"}})
         (tmp_path / f"{split}.json").write_text(json.dumps(file))
     results = list(naming(Setup(tmp_path, "cars", 1, tmp_path), "type", "5"))
-    assert measures(results, "auto", "k=5")["accuracy"] >= 85
+    assert measures(results, "auto", "k=5")["accuracy"] >= 95
