@@ -1,10 +1,12 @@
 """Cached HOG features to learn from and to test on, so that many detectors can be compared."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from landprior_ros.arrays import Image
+from landprior_ros.evaluation.frames import with_detections
 from landprior_ros.evaluation.kitti import Frames
 from landprior_ros.evaluation.protocol import Difficulty
 from landprior_ros.experiments.runner import Setup
@@ -18,8 +20,9 @@ from landprior_ros.fewshot.negatives import backgrounds_of
 from landprior_ros.fewshot.priors.prior import Prior
 from landprior_ros.fewshot.training_set import TrainingSet
 from landprior_ros.fewshot.weights import Weights, sharpened
-from landprior_ros.model.card import VIEWS, Category
-from landprior_ros.perception.detector import objects_among
+from landprior_ros.model.card import VIEWS, Category, DetectorCard
+from landprior_ros.model.session import OpenModel
+from landprior_ros.perception.detector import Detector
 from landprior_ros.perception.heads import Candidates
 from landprior_ros.samples import Sample
 from landprior_ros.synthetic.street import training_streets
@@ -85,7 +88,8 @@ class TestSet:
     def __init__(self, model: Model, samples: Sequence[Sample]) -> None:
         self._features = model.features
         self._card = model.card
-        showings = [(sample, False) for sample in samples]
+        self._samples = [replace(sample, source=sample.image(), camera=None) for sample in samples]
+        showings = [(sample, False) for sample in self._samples]
         self._frames = list(backgrounds_of(showings, model.features, model.card.max_pixels))
 
     def candidates(self, bank: Sequence[Weights], most: int = CANDIDATES) -> list[Candidates]:
@@ -99,11 +103,20 @@ class TestSet:
             Category(name=n, threshold=0, has_heading=True, has_size=False) for n in names
         )
         card = self._card.model_copy(update={"categories": categories})
-        thresholds = dict.fromkeys(names, 0.0)
         rows = slice(first, first + len(names))
         own = (Candidates(*(np.asarray(part)[rows] for part in frame)) for frame in candidates)
-        found = (objects_among(frame, card, thresholds) for frame in own)
-        return list(zip((frame.labels for frame in self._frames), found, strict=True))
+        return with_detections(self._samples, _Replaying(card, own))
+
+
+class _Replaying(Detector):
+    """Its dense stage has already run on the frames that it will be given, in their order."""
+
+    def __init__(self, card: DetectorCard, candidates: Iterator[Candidates]) -> None:
+        super().__init__(OpenModel("cached candidates", card, {}))
+        self._candidates = candidates
+
+    def candidates(self, image: Image) -> Candidates:
+        return next(self._candidates)
 
 
 def evenly_sampled(
