@@ -13,14 +13,17 @@ import psutil
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.serialization import deserialize_message
+from rclpy.time import Time
 from sensor_msgs.msg import CameraInfo
 from sensor_msgs.msg import Image as ImageMessage
+from std_msgs.msg import Header
 from vision_msgs.msg import Detection2DArray
 
 import landprior_ros
 from landprior_ros.arrays import Image
 from landprior_ros.messages.camera_info import camera_info
-from landprior_ros.messages.common import header, stamp_of
+from landprior_ros.messages.common import header
 from landprior_ros.messages.images import image_message
 from landprior_ros.nodes.messages import LATCHED, make
 from landprior_ros.nodes.process import reuse_memory
@@ -76,7 +79,7 @@ class Rig:
         self.status: dict[str, str] = {}
         self._images = self.node.create_publisher(ImageMessage, "image", 5)
         self._infos = self.node.create_publisher(CameraInfo, "camera_info", LATCHED)
-        self.node.create_subscription(Detection2DArray, results, self._on_result, 100)
+        self.node.create_subscription(Detection2DArray, results, self._on_result, 100, raw=True)
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_report, 10)
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self.node)
@@ -123,8 +126,10 @@ class Rig:
         while (left := moment - time.monotonic()) > 0:
             self._executor.spin_once(left)
 
-    def _on_result(self, message: Detection2DArray) -> None:
-        self.latencies[stamp_of(message)] = (time.monotonic_ns() - stamp_of(message)) / 1e6
+    def _on_result(self, serialised: bytes) -> None:
+        """Only its header is read, which starts with the stamp."""
+        stamp = Time.from_msg(deserialize_message(serialised, Header).stamp).nanoseconds
+        self.latencies[stamp] = (time.monotonic_ns() - stamp) / 1e6
 
     def _on_report(self, report: DiagnosticArray) -> None:
         if report.status[0].name.endswith("car_detector"):
