@@ -8,7 +8,7 @@ TOOLS = ["jinja2", "matplotlib>=3.7", "shapely>=2", "threadpoolctl", "trimesh>=4
 
 setup(
     name=NAME,
-    version="0.3.0",
+    version="0.4.0",
     description="Cars with their viewpoint, door handles and light switches, on a CPU.",
     license="Apache-2.0",
     maintainer="landprior maintainers",
@@ -22,6 +22,7 @@ setup(
         (f"share/{NAME}/launch", glob("launch/*.launch.py")),
         (f"share/{NAME}/config", glob("config/*")),
         (f"share/{NAME}/recipes", glob("training/recipes/*.yaml")),
+        (f"share/{NAME}/recipes/labels", glob("training/recipes/labels/*.csv")),
     ],
     install_requires=[
         "filelock",

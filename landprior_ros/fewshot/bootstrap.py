@@ -25,7 +25,7 @@ SOURCES = 5
 PER_VIEW = 15
 POOL_PER_VIEW = 45  # that the sources draw from
 CROP_POOL_PER_VIEW = 100
-JITTERED = 3  # boxes for each of those
+JITTERED_A_SOURCE = 3  # boxes for each of those
 REFERENCES = 160  # examples that are stored
 
 
@@ -67,7 +67,7 @@ def _on_crops(training_set: TrainingSet, dense: Prior, shots: Sequence[Shot]) ->
         corners = rng.uniform(0, image.shape[1::-1], (2, 2, 2))
         return np.sort(corners, axis=1).reshape(-1, 4)
 
-    data = crop_set(features, photos, [name], anywhere, training_set.mirror, rng, JITTERED)
+    data = crop_set(features, photos, [name], anywhere, training_set.mirror, rng, JITTERED_A_SOURCE)
     trainer = CropTrainer(features, name, "none", ())
     nothing = data.windows[:0]
     sources = []

@@ -14,7 +14,7 @@ from landprior_ros.progress import progress
 from landprior_ros.samples import DONT_CARE, Sample
 
 JITTER = (0.05, 0.1, 0.2, 0.3)  # deviations of a jittered box's sides, in box sizes
-JITTERED = 24  # boxes in a photo, shared among its examples
+JITTERED_IN_A_PHOTO = 24  # boxes, shared among its examples
 MAX_IGNORED = 0.5  # the share of a box that may lie in a DontCare region
 MIN_SIDE = 2  # pixels
 
@@ -47,11 +47,12 @@ def crop_set(
     propose: Proposer,
     mirror: bool,
     rng: np.random.Generator,
-    jittered: int,
+    jittered: int = 0,
+    of_kinds: bool = False,
 ) -> CropSet:
     """The examples are the labels of these `names`; only photos that have one are mirrored.
 
-    Each is `jittered` so many times at most. With none, the crops are those of kinds.
+    Each is `jittered` so many times at most.
     """
     parts = []
     windows = []
@@ -61,8 +62,9 @@ def crop_set(
             showings.append(flipped(*showings[0]))
         for image, labels in showings:
             examples = labels[labels.named(*names)]
-            count = np.clip(JITTERED // max(len(examples), 1), 2, jittered)
-            near = _jittered(np.repeat(examples.xyxy, count, axis=0), rng)
+            count = np.clip(JITTERED_IN_A_PHOTO // max(len(examples), 1), 2, jittered)
+            near = np.repeat(examples.xyxy, count, axis=0)
+            near = boxes.jittered(near, rng.choice(JITTER, len(near)), rng)
             xyxy = np.concatenate([propose(image), examples.xyxy, near])
             xyxy = boxes.clipped(xyxy, *image.shape[1::-1])
             # A last column stands for "no example".
@@ -78,10 +80,5 @@ def crop_set(
                 targets = heads.encode(nearest, crop_stage.anchors_of(xyxy[kept]))
             own = Crops(nearest.category, overlap=overlaps[kept].max(axis=1), targets=targets)
             parts.append(replace(own, scene=[photo.scene] * len(own), alpha=nearest.alpha))
-            windows.append(features.extract(image, xyxy[kept], not jittered))
+            windows.append(features.extract(image, xyxy[kept], of_kinds))
     return CropSet(Crops.concatenate(parts), np.concatenate(windows))
-
-
-def _jittered(xyxy: Array, rng: np.random.Generator) -> Array:
-    deviations = rng.choice(JITTER, (len(xyxy), 1)) * boxes.sizes(xyxy)
-    return np.sort(rng.normal(xyxy.reshape(-1, 2, 2), deviations[:, None]), axis=1).reshape(-1, 4)

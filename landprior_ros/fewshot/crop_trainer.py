@@ -45,9 +45,8 @@ class CropTrainer:
     prior_name: str
     priors: Sequence[Prior]  # on these features
     is_kind: bool = False  # its views and heads are its parent's
-    contrast: float = (
-        1e-3  # under `auto`; enough to pick the view, and too little to change a score
-    )
+    # Under `auto`: enough to pick the view, and too little to change a score.
+    contrast: float = 1e-3
 
     def fit(self, data: CropSet, references: Array) -> Weights:
         """`references` are windows of other things."""
@@ -87,15 +86,15 @@ class CropTrainer:
         return self.priors[good.argmax()] if good.any() else None
 
     def _regulariser(self, source: Prior | None, alpha: Array) -> Regulariser:
+        if self.is_kind:
+            stiffness = np.ones((1, self.features.length), np.float32)
+            self.features.roots(stiffness)[:] = KIND_CELLS
+            return Regulariser(lambda w: stiffness * w)
         svm = LatentSvm(self.features, self.features.blank().widths)
         headed = np.isfinite(alpha)
         has_data = np.isin(range(len(VIEWS)), view_of(alpha[headed])) | (not headed.any())
         name = "dense" if self.prior_name == "auto" else self.prior_name
         [papers] = regularisers(name if source else "none", source, svm, has_data)
-        if self.is_kind:
-            stiffness = np.ones((1, self.features.length), np.float32)
-            self.features.roots(stiffness)[:] = KIND_CELLS
-            return Regulariser(lambda w: stiffness * w)
         return papers if headed.any() else _tied(papers)
 
     def _contrasts(self, windows: Array, alpha: Array, source: Prior | None) -> Array:

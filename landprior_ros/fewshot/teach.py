@@ -42,7 +42,7 @@ MAX_TRIED = 60  # examples, that decide it
 MINED = 20  # proposals in each photo
 MIN_SCORE = 0.01
 EVERY_SCENE = ""
-JITTERED = 10  # boxes near each example
+JITTERED_AN_EXAMPLE = 10  # boxes
 NO_BOXES = np.zeros((0, 4))
 USUAL_PARENT = 0.85  # score
 
@@ -240,9 +240,9 @@ def _crops(
         return taught_stage.proposals(candidates, model.card, NO_BOXES, settings)[0]
 
     photos = training_set.samples
-    jittered = 0 if of_kinds else JITTERED
+    jittered = 0 if of_kinds else JITTERED_AN_EXAMPLE
     return crop_set(
-        features, photos, names, propose, training_set.mirror, training_set.rng, jittered
+        features, photos, names, propose, training_set.mirror, training_set.rng, jittered, of_kinds
     )
 
 

@@ -146,7 +146,8 @@ class CropStage(Cropping):
     dense_score: float = Field(0.5, gt=0, le=1)
     dense_box: Share = 0.1
     dense_metres: Share = 0.3
-    settled: Share = 0.9  # the IoU with its proposal below which a box is refined again
+    settled: Share = 0.9  # the IoU with its proposal below which a box is refined again,
+    recrop_height: float = Field(0, ge=0)  # if it is this high, in the shrunk image
     view_weights: tuple[float, float] = (0.7, 0.5)  # of the crop's and the dense stage's logits
     # The slope and shift that calibrate the logit of a heading's confidence; and on a given box.
     confidence: tuple[float, float] = (1, 0)
@@ -162,6 +163,9 @@ class TaughtStage(BaseModel):
 
     of_others: Cropping = Cropping(side=160, margin=0.1)
     of_kinds: Cropping = Cropping(side=192, margin=0.04)  # which need detail, and no better box
+    preview_side: Side | None = None  # of a cheap crop, which says what to give a full one first
+    kind_batch: PositiveInt = 2  # of a parent's objects get one at a time,
+    promising_kind: float = -0.8  # until all of a batch score less than this
     parent_score: Share = 0.3  # from which a trained bank's object may get a kind's name
     proposals: int = Field(30, ge=1, le=1000)  # at most
     batch: PositiveInt = 6  # of them are cropped at a time, until the last
@@ -171,8 +175,9 @@ class TaughtStage(BaseModel):
     support_weight: float = 0.04  # of the logit of the proposal's score, beside the crop's score
     overlap: Share = 0.4  # IoU above which the weaker of two boxes goes
 
-    def cropping(self, of_kinds: bool) -> Cropping:
-        return self.of_kinds if of_kinds else self.of_others
+    def cropping(self, of_kinds: bool, preview: bool = False) -> Cropping:
+        full = self.of_kinds if of_kinds else self.of_others
+        return full.model_copy(update={"side": self.preview_side}) if preview else full
 
 
 class CloseUps(BaseModel):
@@ -225,6 +230,28 @@ class DetectorCard(Card):
         return f"detector on {self.features} features"
 
 
+class Zoom(BaseModel):
+    """A second pass, on a magnified window around each point of a box, for the last pixels."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    canvas: tuple[Side, Side]
+    height: PositiveFloat = 0.4  # of the window, in the box's
+    reach: Share = 0.2  # of the window's height: how far the point may move
+
+
+class Recheck(BaseModel):
+    """Test-time augmentation: an image's best points are scored again, mirrored and magnified."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    side: Side = 128  # of a window
+    scale: PositiveFloat = 1.4
+    share: Share = 0.6  # of the side; a landmark that would span more is left as it is
+    most: int = Field(6, ge=1, le=200)
+    min_logit: float = -2
+
+
 class LandmarkCard(Card):
     """The settings are those of the recipe that it was trained from."""
 
@@ -236,6 +263,9 @@ class LandmarkCard(Card):
     min_height: float = Field(1, ge=1)
     steps: int = Field(0, ge=0, le=MAX_STEPS)  # of its chain
     pyramid: bool = False
+    zoom: Zoom | None = None
+    rechecks: Recheck | None = None
+    close_views: bool = False  # it also takes a frame that the object overflows, with no box
     has_size: bool = False  # its graph also gives each landmark's box
     on_side: bool = False
     on_wall: bool = False

@@ -17,7 +17,7 @@ CUDA = "CUDAExecutionProvider"
 # The default search takes far longer for each new shape.
 PROVIDERS = [(CUDA, {"cudnn_conv_algo_search": "HEURISTIC"}), CPU]
 BATCH_SIZES = (1, 8, 32)  # a larger batch is padded to a multiple of the last
-MAX_SESSIONS = 6  # of one graph; each holds the weights and its own scratch memory
+MAX_SESSIONS = 9  # of one graph; each holds the weights and its own scratch memory
 
 Shapes = tuple[tuple[int, ...], ...]
 

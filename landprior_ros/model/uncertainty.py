@@ -32,6 +32,12 @@ class ErrorModel(BaseModel):
     image_size: tuple[PositiveInt, PositiveInt] = (1242, 375)
     other_camera: float = Field(2, ge=1)
 
+    def for_camera(self, size: tuple[int, int]) -> "ErrorModel":
+        """From another height, an object's middle appears elsewhere."""
+        if self.factor_for(size) == 1:
+            return self
+        return self.model_copy(update={"vertical": max(self.vertical, self.across)})
+
     def factor_for(self, size: tuple[int, int]) -> float:
         sides = zip(sorted(size), sorted(self.image_size), strict=True)
         return 1 if all(isclose(a, b, rel_tol=SAME_SIZE) for a, b in sides) else self.other_camera

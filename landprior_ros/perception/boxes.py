@@ -69,3 +69,9 @@ def contain(xyxy: Array, points: Array) -> Array:
     x, y = points.T
     left, top, right, bottom = xyxy.T[:, :, None]
     return (left < x) & (x < right) & (top < y) & (y < bottom)
+
+
+def jittered(xyxy: Array, deviation: Array | float, rng: np.random.Generator) -> Array:
+    """With each side moved at random. `deviation` is in box sizes: one, or one for each box."""
+    spread = np.reshape(deviation, (-1, 1, 1)) * sizes(xyxy)[:, None]
+    return np.sort(rng.normal(xyxy.reshape(-1, 2, 2), spread), axis=1).reshape(-1, 4)

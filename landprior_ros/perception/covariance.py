@@ -64,9 +64,7 @@ def deviations(objects: Detections, visibility: Visibility, errors: ErrorModel) 
 
 def with_covariance(objects: Detections, size: tuple[int, int], errors: ErrorModel) -> Detections:
     """In an image of this width and height. What has no place gets only the yaw's variance."""
-    if errors.factor_for(size) > 1:  # from another height, an object's middle appears elsewhere
-        errors = errors.model_copy(update={"vertical": max(errors.vertical, errors.across)})
-    sigmas = deviations(objects, Visibility.of(objects, size), errors)
+    sigmas = deviations(objects, Visibility.of(objects, size), errors.for_camera(size))
     variances = (errors.factor_for(size) * sigmas) ** 2
     axes = sight_axes(objects.centre_xyz, objects.up)
     # An object that faces some other way than it is posed has its middle elsewhere, too.

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from landprior_ros.arrays import Array, Image
 from landprior_ros.errors import InputError
-from landprior_ros.model.card import DetectorCard
-from landprior_ros.model.session import OpenModel
+from landprior_ros.model.card import Category, DetectorCard
 from landprior_ros.perception import boxes as rectangles
 from landprior_ros.perception import crop_stage, taught_stage
 from landprior_ros.perception.camera import Camera
@@ -19,7 +19,7 @@ from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.heads import Candidates
 from landprior_ros.perception.image_plane import moved
 from landprior_ros.perception.images import check_image, shrunk
-from landprior_ros.perception.options import Categories, Threshold, checked_pixels, thresholds_for
+from landprior_ros.perception.options import Configured
 from landprior_ros.perception.suppression import cross_class_nms, nms, suppress
 
 MIN_SIDE = 1.0  # pixels of a box that must lie in the image
@@ -29,21 +29,16 @@ METRIC = ("size_lwh", "centre_xy", "pixels_per_metre")
 Refine = Callable[[Detections, Array], Detections]  # proposals, and their logits for each view
 
 
-class Detector:
-    def __init__(
-        self,
-        model: OpenModel,
-        threshold: Threshold = None,
-        categories: Categories = None,
-        max_pixels: int | None = None,
-    ) -> None:
-        self.model = model
-        self.card = model.card_as(DetectorCard)
-        self.thresholds = thresholds_for(self.card, threshold, categories)
-        self.names = list(self.thresholds)  # the categories that it reports
-        self.max_pixels = checked_pixels(self.card, max_pixels)
-        self._trained = [category.name for category in self.card.categories if not category.prior]
-        self._taught = [c for c in self.card.on_crops if c.name in self.thresholds]
+class Detector(Configured[DetectorCard]):
+    card_type = DetectorCard
+
+    @cached_property
+    def _trained(self) -> list[str]:
+        return [category.name for category in self.card.categories if not category.prior]
+
+    @cached_property
+    def _taught(self) -> list[Category]:
+        return [category for category in self.card.on_crops if category.name in self.thresholds]
 
     def __call__(
         self, image: Image, camera: Camera | None = None, boxes: ArrayLike | None = None
@@ -159,16 +154,12 @@ def _merged(
     by_bank: Mapping[str, Detections], card: DetectorCard, thresholds: Mapping[str, float]
 ) -> Detections:
     """Each object that passes its threshold once, under one name, best first."""
-    parts = [
-        found[found.score >= [thresholds.get(name, 2) for name in found.category]]
-        for found in by_bank.values()
-    ]
+    parts = [found[found.passing(thresholds)] for found in by_bank.values()]
     found = parts[0] if len(parts) == 1 else Detections.concatenate(parts)
     if sum(map(bool, map(len, parts))) > 1:
         # Whatever the threshold, only what the model itself would report removes another.
-        categories = [card.categories[card.names.index(name)] for name in found.category]
-        contending = found.score >= [category.threshold for category in categories]
-        taught = np.array([category.prior is not None for category in categories])
+        contending = found.passing(card.thresholds)
+        taught = np.isin(found.category, [c.name for c in card.categories if c.prior])
         found = found[~cross_class_nms(found, contending, taught, card.suppression)]
     return _without_guesses(found[np.argsort(-found.score, kind="stable")], card)
 
@@ -187,7 +178,8 @@ def _refined(
     found = refine(proposals, views)
     # A box that moved far was cropped badly, so it is cropped again where it now is.
     overlap = rectangles.iou(proposals.xyxy, found.xyxy).diagonal()
-    if len(again := np.flatnonzero(overlap < card.crops.settled)):
+    large = rectangles.heights(found.xyxy) >= card.crops.recrop_height
+    if len(again := np.flatnonzero(large & (overlap < card.crops.settled))):
         own = found[again]
         better = replace(proposals[again], xyxy=own.xyxy)
         found = found.updated(again, refine(better, views[again]))

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
-from typing import TypeAlias
+from typing import Generic, TypeAlias
 
 from landprior_ros.errors import InputError
 from landprior_ros.model.card import Card, Category
+from landprior_ros.model.session import OpenModel, Wanted
 from landprior_ros.perception.names import canonical, category_for
 
 Threshold: TypeAlias = float | Mapping[str, float] | None
@@ -13,6 +14,25 @@ Categories: TypeAlias = str | Sequence[str] | None
 
 ALL = "all"
 PIXEL_LIMITS = (64 * 64, 16_000_000)
+
+
+class Configured(Generic[Wanted]):
+    """An open model with the user's choices."""
+
+    card_type: type[Wanted]
+
+    def __init__(
+        self,
+        model: OpenModel,
+        threshold: Threshold = None,
+        categories: Categories = None,
+        max_pixels: int | None = None,
+    ) -> None:
+        self.model = model
+        self.card = model.card_as(self.card_type)
+        self.thresholds = thresholds_for(self.card, threshold, categories)
+        self.names = list(self.thresholds)  # the categories that it reports
+        self.max_pixels = checked_pixels(self.card, max_pixels)
 
 
 def thresholds_for(card: Card, threshold: Threshold, categories: Categories) -> dict[str, float]:

@@ -133,7 +133,7 @@ class Pipeline:
         of_parts = [locator for locator in locators if locator.card.within]
         if of_parts and self._detects:
             detectors = detectors or [cast(Detector, self._loaded("cars"))]
-            offered = Detections([name for model in detectors for name in model.names])
+            offered = Detections([name for model in detectors for name in _with_parents(model)])
             for locator in of_parts:
                 if not offered.named(*locator.card.within).any():
                     wanted = locator.card.within[0]
@@ -200,6 +200,13 @@ class Pipeline:
             scan = ranging.scan if len(found) and locator.card.on_side else None
             parts.append(placed(found, locator, objects, frame, depth, scan))
         return Landmarks.concatenate(parts)
+
+
+def _with_parents(detector: Detector) -> list[str]:
+    """The names that it reports, and those that its kinds replace."""
+    categories = detector.card.categories
+    banks = {c.bank for c in categories if c.is_kind and c.name in detector.names}
+    return [c.name for c in categories if c.name in detector.names or c.bank in banks]
 
 
 def _enlarged(detector: Detector, factor: float) -> Detector:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from landprior_ros.arrays import Array, Image
+from landprior_ros.perception import boxes
 from landprior_ros.perception.camera import Camera
 from landprior_ros.perception.detections import Detections
 from landprior_ros.perception.extents import metric_sizes, surface_axes
@@ -16,6 +17,7 @@ from landprior_ros.perception.table import NONE
 from landprior_ros.perception.viewpoint import outer
 
 END_ON = np.radians(10)  # a vehicle seen within this of its axis shows neither side
+OVERFLOWING = 0.6  # of the image's height; a lower box is no close view
 RANGE_ERROR = 0.06  # of a 3D box's distance, if it comes with no covariance
 BOX_ERROR = 0.1  # metres, of where its side is
 # Beyond these deviations a part is not placed: it may as well be on the next car, or another side.
@@ -34,6 +36,13 @@ def landmarks_in(locator: Locator, image: Image, objects: Detections) -> Landmar
         return locator(image)
     end_on = card.on_side & (np.abs(np.cos(objects.alpha)) < np.sin(END_ON))
     found = locator(image, objects.xyxy, only=objects.is_a(*card.within) & ~end_on)
+    if card.close_views:
+        # No object is found around a door that fills the frame, or only a part of one.
+        close = locator(image)
+        answered = boxes.heights(objects.xyxy) < OVERFLOWING * len(image)
+        answered[found.box_index] = True
+        on_object = boxes.contain(objects.xyxy[answered & objects.is_a(*card.within)], close.xy)
+        found = Landmarks.concatenate([found, close[~on_object.any(axis=0)]])
     return replace(found, track=np.r_[objects.track, NONE][found.box_index])
 
 

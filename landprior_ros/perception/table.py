@@ -1,6 +1,6 @@
 """Parallel arrays with one row per thing: what detections and landmarks have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any, TypeVar
@@ -76,3 +76,7 @@ class Table:
         """Which rows are of one of these categories, in any letter case."""
         wanted = {canonical(name) for name in names}
         return np.array([canonical(name) in wanted for name in self.category], dtype=bool)
+
+    def passing(self, thresholds: Mapping[str, float]) -> Array:
+        """Which rows have one of these names, and its `score`."""
+        return vars(self)["score"] >= [thresholds.get(name, np.inf) for name in self.category]

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from landprior_ros.arrays import Array, Image
-from landprior_ros.model.card import Category, DetectorCard, TaughtStage
+from landprior_ros.arrays import Array, Image, sigmoid
+from landprior_ros.model.card import Category, Cropping, DetectorCard, TaughtStage
 from landprior_ros.model.session import OpenModel
 from landprior_ros.model.stages import TAUGHT_STAGE
 from landprior_ros.perception import boxes, crop_stage, heads
@@ -88,13 +88,13 @@ class TaughtStageRun:
         for bank, proposed in parents.items():
             objects = proposed[proposed.score >= self._settings.parent_score]
             # One that is too weak to be reported is often a second box on an object.
-            kept = self._passing(objects, self._card.thresholds)
+            kept = objects.passing(self._card.thresholds)
             kept[nms(objects.xyxy, objects.score, self._settings.overlap)] = True
             if not kept.any():
                 continue
-            kinds = self._as_kinds(objects[kept], np.full(kept.sum(), bank))
-            kinds = kinds[self._passing(kinds, self._thresholds)]
-            sure = kinds[self._passing(kinds, self._card.thresholds)]
+            kinds = self._calibrated(self._likely_kinds(objects[kept], bank))
+            kinds = kinds[kinds.passing(self._thresholds)]
+            sure = kinds[kinds.passing(self._card.thresholds)]
             renamed = (found.xyxy[:, None] == sure.xyxy).all(axis=2).any(axis=1)
             found = Detections.concatenate([found[~renamed], kinds])
         return found
@@ -104,8 +104,12 @@ class TaughtStageRun:
         settings = self._settings
         if not any(name in self._thresholds for name in self._names[self._groups == ""]):
             return Detections.empty()
-        usual = known[self._passing(known, self._card.thresholds)]
+        usual = known[known.passing(self._card.thresholds)]
         xyxy, support = proposals(candidates, self._card, usual.xyxy, settings)
+        if settings.preview_side:
+            order = np.argsort(-self._fitted(xyxy, support, preview=True).score, kind="stable")
+            xyxy = xyxy[order]
+            support = support[order]
         # Crops take the time, so more are looked at only while the last ones held something.
         count = settings.batch + (self._groups == "").sum() // 2
         found = self._fitted(xyxy[:count], support[:count])
@@ -118,7 +122,7 @@ class TaughtStageRun:
         if len(again := again[found.score[again] >= settings.promising]):
             found = found.updated(again, self._fitted(found.xyxy[again], support[again]))
         found = self._calibrated(found[nms(found.xyxy, found.score, settings.overlap)])
-        return found[self._passing(found, self._thresholds)]
+        return found[found.passing(self._thresholds)]
 
     def renamed(self, given: Detections) -> Detections:
         """Someone else's boxes, as the per-object stage described them."""
@@ -126,28 +130,51 @@ class TaughtStageRun:
         banks = np.array([bank_of.get(name, "") for name in given.category])
         rows = np.flatnonzero(np.isin(banks, self._groups) & (banks != ""))
         if len(rows):
-            kinds = self._as_kinds(given[rows], banks[rows])
-            passing = self._passing(kinds, self._thresholds)
+            kinds = self._calibrated(self._as_kinds(given[rows], banks[rows]))
+            passing = kinds.passing(self._thresholds)
             given = given.updated(rows[passing], kinds[passing])
         rows = np.flatnonzero((banks == "") & (boxes.areas(given.xyxy) > 0))
         if len(rows) and "" in self._groups:
             own = self._calibrated(self._fitted(given.xyxy[rows], np.full((len(rows), 1), 0.5)))
-            passing = self._passing(own, self._thresholds)
+            passing = own.passing(self._thresholds)
             given = given.updated(rows[passing], own[passing])
         return given
 
-    def _as_kinds(self, objects: Detections, banks: Array) -> Detections:
-        scores = self._run(objects.xyxy, True)[0].max(axis=2)
+    def _likely_kinds(self, objects: Detections, bank: str) -> Detections:
+        """What a preview ranks behind plain objects gets no full crop, nor a higher score."""
+        settings = self._settings
+
+        def scored(rows: Array, preview: bool = False) -> Detections:
+            return self._as_kinds(objects[rows], np.full(len(rows), bank), preview)
+
+        rows = np.arange(len(objects))
+        if not settings.preview_side or len(rows) <= settings.kind_batch + 1:
+            return scored(rows)
+        found = scored(rows, preview=True)
+        order = np.argsort(-found.score, kind="stable")
+        for end in range(
+            settings.kind_batch, len(order) + settings.kind_batch, settings.kind_batch
+        ):
+            rows = order[end - settings.kind_batch : end]
+            found = found.updated(rows, scored(rows))
+            if found.score[rows].max() < settings.promising_kind:
+                break
+        rest = order[end:]
+        found.score[rest] = np.minimum(found.score[rest], found.score[rows].min())
+        return found
+
+    def _as_kinds(self, objects: Detections, banks: Array, preview: bool = False) -> Detections:
+        scores = self._run(objects.xyxy, self._settings.cropping(True, preview))[0].max(axis=2)
         scores = np.where(banks[:, None] == self._groups, scores, -np.inf)
         best = scores.argmax(axis=1)
         together = (self._lines[best, None] == self._lines).all(axis=2)
         score = shared_score(np.where(together, scores, -np.inf)) + self._support(objects.score)
         kinds = replace(objects, category=self._names[best], parent=objects.category, score=score)
-        return self._calibrated(_with_sizes(kinds, [self._categories[index] for index in best]))
+        return _with_sizes(kinds, [self._categories[index] for index in best])
 
-    def _fitted(self, xyxy: Array, support: Array) -> Detections:
+    def _fitted(self, xyxy: Array, support: Array, preview: bool = False) -> Detections:
         xyxy = boxes.clipped(xyxy, *self._image.shape[1::-1])
-        views, outputs = self._run(xyxy, False)
+        views, outputs = self._run(xyxy, self._settings.cropping(False, preview))
         scores = np.where(self._groups == "", views.max(axis=2) + self._support(support), -np.inf)
         best = np.arange(len(xyxy)), scores.argmax(axis=1)
         anchors = crop_stage.anchors_of(xyxy)
@@ -155,11 +182,11 @@ class TaughtStageRun:
         found = heads.decode(outputs[best], anchors, view, self._names[best[1]], scores[best])
         return replace(found, xyxy=boxes.clipped(found.xyxy, *self._image.shape[1::-1]))
 
-    def _run(self, xyxy: Array, of_kinds: bool) -> list[Array]:
+    def _run(self, xyxy: Array, cropping: Cropping) -> list[Array]:
         def run(*inputs: Array) -> list[Array]:
             return self._model.run(OUTPUTS, **dict(zip(INPUTS, inputs, strict=True)))
 
-        return crop_stage.in_batches(run, self._image, xyxy, self._settings.cropping(of_kinds))
+        return crop_stage.in_batches(run, self._image, xyxy, cropping)
 
     def _support(self, score: Array) -> Array:
         chance = np.clip(score, LEAST, 1 - LEAST)
@@ -167,11 +194,7 @@ class TaughtStageRun:
 
     def _calibrated(self, found: Detections) -> Detections:
         slope, shift = self._lines[(found.category[:, None] == self._names).argmax(axis=1)].T
-        return replace(found, score=0.5 + 0.5 * np.tanh((slope * found.score + shift) / 2))
-
-    @staticmethod
-    def _passing(found: Detections, thresholds: Mapping[str, float]) -> Array:
-        return found.score >= [thresholds.get(name, 2) for name in found.category]
+        return replace(found, score=sigmoid(slope * found.score + shift))
 
 
 def _with_sizes(objects: Detections, kinds: list[Category]) -> Detections:

@@ -85,8 +85,8 @@ def switch(height: float, rng: np.random.Generator) -> Plate:
     upright = style in ("toggle", "rocker")
     sketch, plate = _plate(0.22 + 0.4 * gangs if upright else 1, height, rng)
     key = plate * rng.uniform(0.9, 1.1)
-    if rng.random() < (0.5 if plate.mean() < 0.8 else 0.1):
-        key = np.full(3, rng.uniform(0.2, 1.3))
+    if rng.random() < (0.6 if plate.mean() < 0.8 else 0.1):
+        key = np.full(3, rng.triangular(0.2, 1.1, 1.4))
     field = rng.uniform(0.55, 0.92)
     pitch = 0.4 if upright else field / gangs if style == "wide" else 0.2
     mark = rng.choice([0, -0.35, 0.35]) * field
@@ -120,7 +120,7 @@ def decoy(height: float, rng: np.random.Generator) -> Plate:
 
 
 def _plate(width: float, height: float, rng: np.random.Generator) -> tuple[Sketch, Array]:
-    brightness = rng.uniform(0.1, 0.8) if rng.random() < 0.2 else 0.97 + rng.exponential(0.22)
+    brightness = rng.uniform(0.1, 0.8) if rng.random() < 0.3 else 0.97 + rng.exponential(0.22)
     plate = min(brightness, 2) * np.exp(rng.normal(0, 0.08) * np.array([1, 0.2, -0.4]))
     sketch = Sketch(width, height, rng)
     sketch.raised(0, 0, width, 1, plate, 1)

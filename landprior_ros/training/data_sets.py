@@ -2,11 +2,14 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from landprior_ros.io.labels.csv_table import csv_sources
 from landprior_ros.io.labels.formats import read_dataset
 from landprior_ros.io.labels.holdout import set_aside
-from landprior_ros.samples import Sample
+from landprior_ros.io.labels.image_index import ImageIndexes
+from landprior_ros.samples import Labels, Sample
 from landprior_ros.training.recipe import DataSet, Recipe
 
 log = logging.getLogger(__name__)
@@ -33,7 +36,7 @@ def found_sets(recipe: Recipe, folders: Sequence[Path]) -> tuple[Found, Found]:
     for folder, share in zip(others, shares, strict=False):
         spec = DataSet(path=Path(folder.resolve().name), share=share, calibrates=not (named or own))
         own.append((spec, read_dataset(folder, "train")))
-    return [(recipe.sets[i], read_dataset(named[i], "train")) for i in sorted(named)], own
+    return [(recipe.sets[i], _read(recipe.sets[i], named[i])) for i in sorted(named)], own
 
 
 def split(
@@ -42,6 +45,18 @@ def split(
     """Those to train on, and the holdout."""
     share = spec.calibrates * (recipe.holdout if spec.holdout is None else spec.holdout)
     return set_aside(samples, categories, share, recipe.seed)
+
+
+def _read(spec: DataSet, folder: Path) -> list[Sample]:
+    samples = read_dataset(folder, "train")
+    if not spec.labels:
+        return samples
+    sources = csv_sources(spec.labels, "", ImageIndexes().around(folder), "train")
+    more = {sample.origin: sample.labels for source in sources for sample in source.read()}
+    return [
+        replace(s, labels=Labels.concatenate([s.labels, more[s.origin]])) if s.origin in more else s
+        for s in samples
+    ]
 
 
 def _place(spec: DataSet, folder: Path) -> Path | None:

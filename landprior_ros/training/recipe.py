@@ -8,11 +8,12 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveFloa
 
 from landprior_ros.errors import InputError
 from landprior_ros.files import read_text
-from landprior_ros.model.card import DEFAULT_MAX_PIXELS, MAX_STEPS, Side, Unit
+from landprior_ros.model.card import DEFAULT_MAX_PIXELS, MAX_STEPS, Side, Unit, Zoom
 from landprior_ros.schema import parse_yaml, validate
 
 Share = Annotated[float, Field(ge=0, le=0.5)]
-NAME_LISTS = ("categories", "within", "auxiliary", "ignore", "on_request")
+NAME_LISTS = ("categories", "within", "auxiliary", "ignore", "on_request", "decoys")
+IGNORE = "ignore"
 SHIPPED_AS = (Path(), Path("training/recipes"))
 
 
@@ -23,7 +24,7 @@ def _listed(value: object) -> object:
 class DataSet(BaseModel):
     """One part of a model's training data, and what its labels mean.
 
-    Landmarks use its path, share, holdout and credit.
+    Landmarks use its path, share, labels, holdout, credit, and the names that it ignores.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
@@ -31,6 +32,7 @@ class DataSet(BaseModel):
     path: Path  # within a `--data` folder
     share: float = Field(ge=0)  # of the dense stage's windows, against the other sets' shares
     crop_share: float | None = Field(None, ge=0)  # likewise of crops; by default the same
+    labels: Path | None = None  # a CSV file of further boxes on its images, beside the recipe
     # Its names in our words: a category, several that it may be, `ignore` or `background`.
     names: dict[str, Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]] = {}
     unlabelled: list[str] = []  # groups or categories that it shows without labelling them all
@@ -72,6 +74,9 @@ class Recipe(BaseModel):
     trunk_rate: float = Field(0.3, ge=0, le=1)  # the trunk's learning rate, as a share
     weight_decay: float = Field(0.05, ge=0)
     optimiser: Literal["adamw", "muon"] = "adamw"
+    # Going on from a model of the same categories, this share of its weights is mixed back in at
+    # the end, so that it forgets less (Wortsman et al. 2022).
+    keep: float = Field(0, ge=0, lt=1)
     quantise: bool = False  # end the training in INT8, and export that
     int8_share: Share = 0.04  # further steps, for that
     holdout: Share = 0.06  # of the objects, in whole scenes, to choose thresholds on
@@ -115,6 +120,7 @@ class LandmarkRecipe(Recipe):
     on_wall: bool = False  # the surface's normal is its orientation
     unit: Unit = "height"  # of its box, which errors are divided by
     tolerance: float = Field(0.5, gt=0)  # the error, in units, that counts as found
+    point_weight: float = Field(6, gt=0)  # in the loss, of a heat map's error of one stride
     # In choosing the threshold: a false alarm in 1% of the empty places, against 1% missed.
     false_alarm_cost: float = Field(0.5, gt=0)
 
@@ -127,7 +133,8 @@ class LandmarkRecipe(Recipe):
     reach: float = Field(50, gt=0)  # pixels that the 5×5 grid of offsets spans to each side
     carry: bool = False  # each step also gets the features of the one before
     second_look: int = Field(0, ge=0, le=256)  # pixels a side, seen again around each candidate
-    recheck: bool = False  # flip test-time augmentation, which needs no training
+    zoom: Zoom | None = None  # the same for a `pyramid`; every second step trains it
+    recheck: bool = False  # the best points are scored again, mirrored and magnified
     detail: float = Field(
         1, ge=1, le=4
     )  # the second look sees a crop this much finer than the canvas
@@ -136,7 +143,11 @@ class LandmarkRecipe(Recipe):
     batch: int = Field(16, ge=2, le=1024)
     holdout: Share = 0.15
     distant_share: Share = 0.0  # of crops are made as coarse as a far object's, or cut off
+    # Of crops show only a part of the object. Then images with no object are used too, and the
+    # model is also given whole frames.
+    close_share: Share = 0.0
     inverted_share: Share = 0.0  # of views are negatives: dark plates, and new things to reject
+    decoys: list[str] = []  # names of boxes around look-alikes, which windows are also aimed at
     pasted: float = Field(0, ge=0, le=4)  # labelled landmarks pasted on smooth places, per window
     plates: float = Field(0, ge=0, le=4)  # rendered light switches, likewise, and as many decoys
 
@@ -154,8 +165,12 @@ class LandmarkRecipe(Recipe):
             "`second_look` needs `answer: map`": self.answer == "map" or not self.second_look,
             "`recheck` needs `answer: map` and no `within`": not self.recheck
             or (self.answer == "map" and not self.within),
-            "`pyramid` is a heat map of whole images, and nothing else": not self.pyramid
-            or not (self.within or self.chain or self.second_look),
+            "`pyramid` is a heat map, and nothing else": not self.pyramid
+            or not (self.chain or self.second_look or self.detail > 1),
+            "`zoom` needs `pyramid` and `within`": not self.zoom or (self.pyramid and self.within),
+            "`other_canvases` are for whole images": not (self.within and self.other_canvases),
+            "`close_share` needs `within` and `answer: map`": not self.close_share
+            or (self.within and self.answer == "map"),
             "`quantise` and `other_canvases` need `pyramid`": self.pyramid
             or not (self.quantise or self.other_canvases),
             "`detail` needs `within`": self.within or self.detail == 1,
@@ -181,11 +196,16 @@ def read_recipe(path: Path, changes: Sequence[str] = ()) -> DetectorRecipe | Lan
         name = name.strip()
         values[name] = value.split(",") if name in NAME_LISTS and isinstance(value, str) else value
     kind = values["kind"] = str(values.get("kind", "detector")).casefold()
-    if kind == "landmarks":
-        return validate(LandmarkRecipe, values, str(path))
-    if kind != "detector":
+    if kind not in ("detector", "landmarks"):
         raise InputError(f"{path}: kind is {kind[:40]!r}, not detector or landmarks")
-    return validate(DetectorRecipe, values, str(path))
+    recipe: DetectorRecipe | LandmarkRecipe = (
+        validate(LandmarkRecipe, values, str(path))
+        if kind == "landmarks"
+        else validate(DetectorRecipe, values, str(path))
+    )
+    beside = [{"labels": path.parent / spec.labels} if spec.labels else {} for spec in recipe.sets]
+    sets = [spec.model_copy(update=own) for spec, own in zip(recipe.sets, beside, strict=True)]
+    return recipe.model_copy(update={"sets": sets})
 
 
 def _shipped(name: Path) -> Path:

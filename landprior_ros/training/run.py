@@ -35,7 +35,8 @@ class TrainingRun:
 
     def prepare(self, recipe: Recipe, samples: Sequence[Sample], shown: Sequence[Sample]) -> str:
         """Fail now, and not an hour in. Returns a fingerprint of all that decides the weights."""
-        settings = recipe.model_dump_json(exclude=AFTERWARDS, exclude_defaults=True)
+        left_out: Any = dict.fromkeys(AFTERWARDS, True) | {"sets": {"__all__": {"labels"}}}
+        settings = recipe.model_dump_json(exclude=left_out, exclude_defaults=True)
         digest = hashlib.sha256(f"{settings} {Path(self.start or '').name}".encode())
         for sample in samples:
             labels = sample.labels

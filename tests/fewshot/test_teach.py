@@ -119,7 +119,7 @@ def taxi_streets(streets):
 
 def taught_from(model, samples, *names, prior="auto", size_lwh=None, views=None):
     examples = {n: [s for s in shots_of(samples, n) if not views or s.view in views] for n in names}
-    training_set = TrainingSet(model, samples, [], np.random.default_rng(0), mirror=False)
+    training_set = TrainingSet(model, samples, [], np.random.default_rng(0), mirror=not views)
     return teach(training_set, examples, prior, size_lwh).model
 
 
@@ -128,6 +128,14 @@ def taxis(shipped, taxi_streets, tmp_path_factory):
     path = tmp_path_factory.mktemp("taxis") / "taxis.onnx"
     taught_from(shipped, taxi_streets[:10], "taxi").save(path)
     return path
+
+
+def crop_scores(model, sample, name):
+    clear = sample.labels[sample.labels.named(name) & MODERATE.admits(sample.labels)]
+    if not len(clear):
+        return []
+    windows = model.general.extract(sample.image(), clear.xyxy, False)
+    return (windows @ model.crop_bank["taxi"].templates.T).max(axis=1)
 
 
 def test_the_prior_fills_in_views_that_were_never_shown(shipped, taxi_streets, monkeypatch):
@@ -145,6 +153,12 @@ def test_the_prior_fills_in_views_that_were_never_shown(shipped, taxi_streets, m
         for labels, found in with_detections(taxi_streets[11:], landprior_ros.load("cars"))
     ]
     assert rankings["auto"].ap > rank(copied, Task("taxi", 0.5), MODERATE).ap + 5
+    # The dense templates alone could do that, so the crop's are asked too.
+    taxis, others = (
+        np.concatenate([crop_scores(model, sample, name) for sample in taxi_streets[11:]])
+        for name in ("taxi", "car")
+    )
+    assert np.mean(taxis[:, None] > others) > 0.9
     assert rankings["auto"].vp > rankings["none"].vp + 15
 
 
@@ -171,6 +185,13 @@ def test_a_kind_that_is_not_reported_takes_nothing_away(taxis, taxi_streets, car
     found = landprior_ros.load(taxis, **options)(image)
     before = cars(image)
     assert found.xyxy[found.named("car")] == pytest.approx(before.xyxy[before.named("car")])
+
+
+def test_a_kind_alone_has_its_parents_handles(taxis, taxi_streets):
+    pipeline = Pipeline(landprior_ros.load(taxis, categories=["taxi"]), "door_handles")
+    results = [pipeline.process(Frame(sample.image())) for sample in taxi_streets[10:13]]
+    owners = [name for r in results for name in r.detections.category[r.landmarks.box_index]]
+    assert set(owners) == {"taxi"}
 
 
 def test_a_kind_is_named_in_given_boxes_and_keeps_its_parent_in_a_message(taxis, taxi_streets):

@@ -1,7 +1,7 @@
 """Files of each released format, which every later release must open. Never write them again.
 
-`model_1` and the prior were learned from rendered cars, on HOG, and the locator from rendered
-walls. `cars_1` is the `cars` of release 0.2.0.
+`model_1` and the priors were learned from rendered cars, on HOG, and `landmarks_1` from rendered
+walls. The others were shipped models: `landmarks_2` as `light_switches`.
 """
 
 from pathlib import Path
@@ -11,8 +11,13 @@ import numpy as np
 import pytest
 
 import landprior_ros
+from landprior_ros.fewshot.examples import shots_of
 from landprior_ros.fewshot.model import read_model
+from landprior_ros.fewshot.teach import teach
+from landprior_ros.fewshot.training_set import TrainingSet
+from landprior_ros.perception import boxes
 from tests import rooms
+from tests.fewshot.conftest import with_taxis
 from tests.support import degrees_apart, pair_with_easy
 
 HERE = Path(__file__).parent
@@ -67,17 +72,36 @@ def test_a_cnn_of_format_1_gives_the_results_that_it_gave(street, tmp_path, save
         cars(image, boxes=[0, 0, 50, 50])
 
 
-def test_a_prior_of_format_1_teaches(landprior, kitti_object, street, tmp_path):
-    options = (
-        "--from",
-        "hog",
-        "--prior-file",
-        HERE / "prior_1.npz",
-        "--shots",
-        1,
-        "--backgrounds",
-        6,
-    )
+NEAREST_BY_FORMAT_2 = [
+    [49.32, 181.61, 347.09, 298.86, 0.93, -0.96],
+    [446.29, 178.19, 504.22, 210.43, 0.83, -1.29],
+    [357.99, 182.16, 423.94, 232.71, 0.82, 1.63],
+    [759.15, 185.17, 992.18, 272.88, 0.74, 2.88],
+]
+
+
+def test_a_detector_of_format_2_gives_the_results_that_it_gave_also_once_taught(street, tmp_path):
+    model = read_model(HERE / "cars_2.onnx")
+    assert [p.category for p in model.priors if p.crops] == [
+        "car",
+        "person",
+        "cyclist",
+        "any object",
+    ]
+    photos = [with_taxis(sample) for sample in street[1:3]]
+    training_set = TrainingSet(model, photos, [], np.random.default_rng(0), mirror=False)
+    teach(training_set, {"taxi": shots_of(photos, "taxi")}).model.save(tmp_path / "taught.onnx")
+    expected = np.array(NEAREST_BY_FORMAT_2)
+    for path in (HERE / "cars_2.onnx", tmp_path / "taught.onnx"):
+        found = landprior_ros.load(path, categories=["car"])(street[0].image())
+        found = found[boxes.iou(expected[:, :4], found.xyxy).argmax(axis=1)]
+        assert found.xyxy == pytest.approx(expected[:, :4], abs=0.5)
+        assert np.c_[found.score, found.alpha] == pytest.approx(expected[:, 4:], abs=0.02)
+
+
+@pytest.mark.parametrize("prior", ["prior_1.npz", "prior_2.npz"])
+def test_a_stored_prior_teaches(landprior, kitti_object, street, tmp_path, prior):
+    options = ("--from", "hog", "--prior-file", HERE / prior, "--shots", 1, "--backgrounds", 6)
     landprior("teach", kitti_object, "--category", "car", *options, "--out", tmp_path / "m.onnx")
     found = landprior_ros.load(tmp_path / "m.onnx", threshold=0)(street[0].image())
     pair_with_easy(street[0].labels, found[:8], min_iou=0.5)
@@ -87,3 +111,20 @@ def test_landmarks_of_format_1_run():
     image, truth = rooms.painted((160, 128), [(90, 60)], 18, np.random.default_rng(5))
     found = landprior_ros.load(HERE / "landmarks_1.onnx", threshold=0)(image)
     assert found.xy[0] == pytest.approx(truth[0], abs=4)
+
+
+def test_handles_of_format_1_give_the_results_that_they_gave(street):
+    handles = landprior_ros.load(HERE / "door_handles_1.onnx")
+    found = handles(street[0].image(), street[0].labels.xyxy)
+    expected = [[270.01, 230.67], [764.2, 201.17], [884.24, 227.31]]
+    assert np.array(sorted(found.xy.tolist())) == pytest.approx(np.array(expected), abs=0.1)
+    with pytest.raises(landprior_ros.InputError, match="give their boxes"):
+        handles(street[0].image())
+
+
+def test_landmarks_of_format_2_give_the_results_that_they_gave():
+    found = landprior_ros.load(HERE / "landmarks_2.onnx")(rooms.wall().image)
+    assert np.r_[found.xy[0], found.size_xy[0]] == pytest.approx(
+        [379.5, 209.8, 20.3, 25.2], abs=0.3
+    )
+    assert found.score == pytest.approx([0.63], abs=0.02)

@@ -7,6 +7,9 @@ import pytest
 import landprior_ros
 from landprior_ros import InputError
 from landprior_ros.model import cuda, session
+from tests.support import ROOT
+
+FLOAT_HANDLES = ROOT / "tests/formats/door_handles_1.onnx"
 
 
 class Recording(onnxruntime.InferenceSession):
@@ -42,15 +45,20 @@ def made(monkeypatch):
     return sessions
 
 
-def test_each_session_sees_one_shape_and_padding_changes_no_result(handles, street, made):
+@pytest.fixture
+def float_handles():
+    """An INT8 model would differ by its rounding too."""
+    return landprior_ros.load(FLOAT_HANDLES, threshold=0, device="cpu")
+
+
+def test_each_session_sees_one_shape_and_padding_changes_no_result(float_handles, street, made):
     image = street[0].image()
     xyxy = np.array([[150 * i, 150, 150 * i + 180, 250] for i in range(5)])
-    on_gpu = landprior_ros.load("door_handles", threshold=0, device="cuda")
-    on_cpu = type(handles)(handles.model, threshold=0)
+    on_gpu = landprior_ros.load(FLOAT_HANDLES, threshold=0, device="cuda")
     for count in (2, 1, 5):
         found = on_gpu(image, xyxy[:count])
         assert len(found) == count
-        assert found.xy == pytest.approx(on_cpu(image, xyxy[:count]).xy, abs=0.05)
+        assert found.xy == pytest.approx(float_handles(image, xyxy[:count]).xy, abs=0.05)
     assert sorted([shapes[0][0] for shapes in own.shapes] for own in made) == [[1], [8]]
 
 

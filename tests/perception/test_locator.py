@@ -3,12 +3,13 @@ import numpy as np
 import pytest
 
 import landprior_ros
-from landprior_ros import InputError
+from landprior_ros import Frame, InputError, Pipeline
 from landprior_ros.io.labels.formats import read_dataset
-from landprior_ros.perception import boxes
+from landprior_ros.perception import boxes, warps
 from landprior_ros.perception.drawing import STEPS, annotated
 from landprior_ros.perception.placement import landmarks_in
 from tests import rooms
+from tests.support import ROOT
 
 
 def test_handles_are_found_on_their_cars_in_a_street(handles, cars, streets):
@@ -37,7 +38,8 @@ def test_a_batch_gives_what_each_box_gives_alone(handles, street):
     assert (np.linalg.eigvalsh(together.covariance) > 0).all()
 
 
-def test_the_debug_image_shows_the_chain_in_red_green_and_blue(handles, street):
+def test_the_debug_image_shows_the_chain_in_red_green_and_blue(street):
+    handles = landprior_ros.load(ROOT / "tests/formats/door_handles_1.onnx")
     found = handles(street[0].image(), street[0].labels.xyxy)[0]
     assert np.isfinite(found.chain).all()
     found.chain[0] = [(20, 20), (60, 20), (100, 20)]
@@ -87,7 +89,6 @@ def test_any_size_and_no_boxes_give_nothing(switches, handles, shape):
 @pytest.mark.parametrize(
     ("given", "cause"),
     [
-        (None, "give their boxes"),
         ([[1, 2, 3]], "N×4"),
         ([[9, 9, 1, 1]], "left, top"),
         ([[0, 0, np.nan, 1]], "finite"),
@@ -110,3 +111,22 @@ def test_a_car_that_fills_the_frame_is_found_with_its_handle(real_data, cars, ha
         error = np.linalg.norm(points.xy / zoom - sample.keypoints.xy, axis=1).min(initial=np.inf)
         hits.append(error < 0.05 * boxes.heights(sample.labels.xyxy)[0])
     assert np.mean(hits) > 0.75
+
+
+def test_a_handle_is_found_where_only_the_doors_are_in_view(real_data, cars, handles):
+    photos = [s for s in read_dataset(real_data / "car_handles", "val")[::15] if len(s.keypoints)]
+    pipeline = Pipeline(cars, handles)
+    errors = []
+    for sample in photos:
+        scale = 480 / (0.8 * boxes.heights(sample.labels.xyxy)[0])
+        affine = warps.scaling((scale, scale), (300, 220) - scale * sample.keypoints.xy[0])
+        found = pipeline.process(Frame(warps.warped(sample.image(), affine, (640, 480)))).landmarks
+        assert len(found) <= 1
+        errors += (np.linalg.norm(found.xy - (300, 220), axis=1) / 600).tolist()
+    assert np.sum(np.less(errors, 0.04)) >= 0.75 * len(photos)
+    assert np.sum(np.greater(errors, 0.04)) <= 0.1 * len(photos)
+
+
+def test_a_room_has_no_cars_handle(real_data, handles):
+    photos = read_dataset(real_data / "light_switches", "val")[::2]
+    assert not any(len(handles(sample.image())) for sample in photos)

@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import load_file
 
 import landprior_ros
+from landprior_ros.io.labels.formats import read_dataset
 from landprior_ros.model.builder import Builder
 from landprior_ros.samples import Keypoints
 from landprior_ros.training.checkpoint import Checkpoint
@@ -23,6 +24,7 @@ from tests import rooms
 from tests.support import ROOT, require, tutorial_commands
 
 TINY = ["pretrained=false", "backbone=mobilenetv4_conv_small_050", "canvas=[96,64]", "batch=4"]
+WHOLE_IMAGES = ["within=[]", "recheck=true"]
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -73,8 +75,10 @@ def test_several_kinds_and_a_chain_are_exported(streets, tmp_path):
     assert torch.from_numpy(found.chain).isfinite().all(2).tolist() == [[True, True, False]] * 2
 
 
-def test_an_export_that_moves_the_points_is_refused(streets, tmp_path, monkeypatch):
-    job = LandmarkJob(read_recipe(Path("det"), TINY), streets[:1])
+@pytest.mark.parametrize("changes", [[], ["pyramid=true"], ["pyramid=true", *WHOLE_IMAGES]])
+def test_an_export_that_moves_the_points_is_refused(streets, tmp_path, monkeypatch, changes):
+    job = LandmarkJob(read_recipe(Path("det"), [*TINY, *changes]), streets[:1])
+    job.finish(job.network().eval(), streets[:1], {}, tmp_path / "right.onnx")
     graph_of = job._graph
 
     def with_shifted_points(network):
@@ -168,8 +172,28 @@ def test_training_goes_on_from_a_shipped_pyramid(landprior, switches, tmp_path, 
     after = landprior_ros.load(tmp_path / "m.onnx", threshold=0)(image)[:1]
     assert np.c_[after.xy, after.size_xy] == pytest.approx(np.c_[before.xy, before.size_xy], abs=4)
     assert "pyramid=False" in landprior(
-        *words[:-1], tmp_path / "n.onnx", "--from", "door_handles", fails=True
+        *words[:-1],
+        tmp_path / "n.onnx",
+        "--from",
+        ROOT / "tests/formats/landmarks_1.onnx",
+        fails=True,
     )
+
+
+def test_fine_tuning_on_close_ups_keeps_what_was_known_of_rooms(
+    landprior, real_data, switches, tmp_path
+):
+    changes = ["steps=60", "batch=8", "other_canvases=[]", "quantise=false", "sets=[]"]
+    words = ["train", "light_switches", "--data", real_data / "switches_close"]
+    words += ["--from", "light_switches", "--out", tmp_path / "m.onnx"]
+    landprior(*words, *(f"--set={change}" for change in changes))
+    photos = [s for s in read_dataset(real_data / "light_switches", "val") if len(s.keypoints)]
+
+    def found(model):
+        errors = (np.linalg.norm(model(s.image()).xy - s.keypoints.xy[0], axis=1) for s in photos)
+        return sum((own < 8).any() for own in errors)
+
+    assert found(landprior_ros.load(tmp_path / "m.onnx")) >= 0.7 * found(switches) > 10
 
 
 def test_the_switch_recipe_of_release_0_2_still_trains(landprior, tmp_path):
@@ -178,6 +202,13 @@ def test_the_switch_recipe_of_release_0_2_still_trains(landprior, tmp_path):
     changes = [f"--set={change}" for change in (*TINY, "steps=2")]
     landprior("train", recipe, "--data", data, *changes, "--out", tmp_path / "m.onnx")
     assert len(landprior_ros.load(tmp_path / "m.onnx", threshold=0)(rooms.wall().image))
+
+
+def test_the_handle_recipe_of_release_0_2_still_trains(streets):
+    changes = [*TINY[:2], "batch=2", "rendered_share=0"]
+    job = LandmarkJob(read_recipe(ROOT / "tests/formats/door_handles_1.yaml", changes), streets[:2])
+    terms = job.losses(job.network(), [torch.from_numpy(a) for a in Batches(job)[0]])
+    assert {"chain", "score", "second point"} <= {name for name in terms if terms[name] > 0}
 
 
 def test_landmarks_of_format_1_can_be_trained_further():

@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 import torch
 
+from landprior_ros.io.labels.formats import read_dataset
 from landprior_ros.model.card import CropStage
 from landprior_ros.perception import heads
 from landprior_ros.perception.detections import Detections
 from landprior_ros.samples import Labels, Sample
 from landprior_ros.training import loop
+from landprior_ros.training.data_sets import found_sets
 from landprior_ros.training.detector import mining
 from landprior_ros.training.detector.crops import CropBatch, CropJob
 from landprior_ros.training.detector.dense import DenseBatch, DenseJob
@@ -19,7 +21,9 @@ from landprior_ros.training.detector.mosaic import Augmenter
 from landprior_ros.training.detector.occluders import occluded
 from landprior_ros.training.detector.weather import in_bad_weather
 from landprior_ros.training.detector.windows import Window
+from landprior_ros.training.landmarks.views import Views
 from landprior_ros.training.recipe import DataSet, DetectorRecipe, read_recipe
+from tests import rooms
 from tests.support import write_kitti_object
 from tests.training.conftest import TINY, augmenter_of
 
@@ -136,3 +140,21 @@ def test_the_crop_stage_learns_objects_and_the_dense_stages_false_alarms():
     assert (red > blue + 50).sum() > 10
     assert not batch.possible[red > blue + 50].any()
     assert batch.possible[blue > red + 50].mean() > 0.7
+
+
+def test_a_sets_further_labels_join_its_own_and_windows_are_aimed_at_them(tmp_path):
+    folder = rooms.write_yolo_rooms(tmp_path / "rooms", "knob", train=6)
+    image = read_dataset(folder, "train")[0].source
+    rows = [f"{image.name},light_switch,10,20,30,50", f"{image.name},decoy,60,20,80,50"]
+    (tmp_path / "more.csv").write_text("\n".join(["image,label,left,top,right,bottom", *rows]))
+    (tmp_path / "r.yaml").write_text(
+        "kind: landmarks\ncategories: [light_switch]\ndecoys: [decoy]\n"
+        "sets: [{path: rooms, labels: more.csv, share: 1}]"
+    )
+    recipe = read_recipe(tmp_path / "r.yaml")
+    [(_, samples)], _ = found_sets(recipe, [tmp_path])
+    assert samples[0].labels.category.tolist()[-2:] == ["light_switch", "decoy"]
+    assert sum(sample.labels.named("knob").any() for sample in samples) > 1
+    views = Views(samples, recipe)
+    windows = [views.window((96, 96), np.random.default_rng(seed)) for seed in range(60)]
+    assert sum(len(view.points) for view in windows) >= 20

@@ -7,23 +7,25 @@ any_object: true
 # Tram is kept for teaching, so it is neither learned nor learned as background.
 ignore: [tram, misc, person_sitting]
 
-max_pixels: 589824 # 1024×576
+max_pixels: 467000 # a KITTI frame, or 911×512
 neck_channels: 64
 canvas: [640, 384]
-other_canvases: [[960, 256], [640, 384], [448, 576], [768, 320], [640, 384], [896, 512]]
+other_canvases: [[960, 256], [640, 384], [448, 576], [768, 320], [640, 384], [928, 512]]
 patches: 7
 occluders: 4
 weather_share: 0.2
 rendered_share: 0.02
 
-steps: 29000
+steps: 37000
 batch: 4
-crop_steps: 0.8
+crop_steps: 0.63
 optimiser: muon
 learning_rate: 0.0015
 trunk_rate: 0.25
 template_decay: 0.0001
+keep: 0.5
 quantise: true
+int8_share: 0.04
 holdout: 0.08
 precision: 0.92
 

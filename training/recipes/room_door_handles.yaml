@@ -7,6 +7,7 @@ tolerance: 0.5
 on_wall: true
 pyramid: true
 recheck: true
+keep: 0.5
 neck_channels: 64
 max_pixels: 409600
 
@@ -20,7 +21,7 @@ trunk_rate: 0.3
 drop_path: 0.1
 quantise: true
 holdout: 0.2
-precision: 0.8
+precision: 0.75
 
 sets:
   - path: room_door_handles

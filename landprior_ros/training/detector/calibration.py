@@ -32,6 +32,7 @@ MIN_HITS = 10  # fewer say too little about a threshold
 MIN_FOR_PRECISION = 50  # likewise
 MIN_HEADINGS = 5  # right ones, and reversed ones
 OVERLAP = 0.5
+RARE_NAMES = 0.5  # 1 would make every name count alike, and 0 every label
 
 
 def calibrated_card(
@@ -96,12 +97,16 @@ def _name_shifts(
     true = np.reshape(possible, scores.shape)
     banks = np.array(crops.banks)
     in_bank = true @ (banks[:, None] == banks)
+    # A rare name is worth telling, so its labels count for more.
+    shares = true / np.maximum(true.sum(axis=1, keepdims=True), 1)
+    weights = shares @ (shares.sum(axis=0) + 1) ** -RARE_NAMES
+    weights *= len(weights) / max(weights.sum(), 1e-9)
     prior = np.array([start.get(name, 0.0) for name in crops.categories])
 
     def cost(shifts: Array) -> float:
         odds = np.exp(scores + shifts - scores.max(axis=1, keepdims=True)) + 1e-30
         likelihood = (odds * true).sum(axis=1) / (odds * in_bank).sum(axis=1)
-        return float(-np.log(likelihood).sum() + np.square(shifts - prior).sum() / 2)
+        return float(-weights @ np.log(likelihood) + np.square(shifts - prior).sum() / 2)
 
     return dict(zip(crops.categories, minimize(cost, prior).x.round(2).tolist(), strict=True))
 

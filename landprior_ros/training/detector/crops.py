@@ -197,8 +197,7 @@ def _proposal(box: Array, rng: np.random.Generator) -> Array:
         part = sizes * rng.uniform(0.25, 0.65, 2)
         corner = box[:2] + rng.uniform(0, sizes - part)
         return np.r_[corner, corner + part][None]
-    corners = rng.normal(box.reshape(2, 2), rng.choice(JITTER, p=JITTER_SHARES) * sizes)
-    return np.sort(corners, axis=0).reshape(1, 4)
+    return boxes.jittered(box[None], rng.choice(JITTER, p=JITTER_SHARES), rng)
 
 
 def _cut_off(window: Window, rng: np.random.Generator) -> Window:

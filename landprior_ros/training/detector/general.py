@@ -20,7 +20,7 @@ from landprior_ros.training.detector.trunk import trunk
 from landprior_ros.training.recipe import DetectorRecipe
 
 JITTER = 0.1  # the deviation of a box's sides, in box sizes
-SETTINGS = TaughtStage()
+SETTINGS = TaughtStage(preview_side=64, proposals=20, batch=3, patience=3, promising=-0.6)
 
 
 def general_layers(recipe: DetectorRecipe) -> Layers:
@@ -55,6 +55,5 @@ class GeneralJob:
     def _crop(self, rng: np.random.Generator) -> Array:
         source = self._sources[rng.choice(len(self._sources), p=self._shares / self._shares.sum())]
         (image, labels), row = source.any_object(rng)
-        box = labels.xyxy[row]
-        corners = np.sort(rng.normal(box.reshape(2, 2), JITTER * boxes.sizes(box)), axis=0)
-        return crop_stage.inputs_for(image, corners.reshape(1, 4), SETTINGS.of_others)["crops"]
+        box = boxes.jittered(labels.xyxy[[row]], JITTER, rng)
+        return crop_stage.inputs_for(image, box, SETTINGS.of_others)["crops"]

@@ -15,11 +15,10 @@ from landprior_ros.perception.table import column
 from landprior_ros.samples import DONT_CARE, Labels, Sample
 from landprior_ros.synthetic.street import training_streets
 from landprior_ros.training.data_sets import found_sets, split
-from landprior_ros.training.recipe import DataSet, DetectorRecipe
+from landprior_ros.training.recipe import IGNORE, DataSet, DetectorRecipe
 
 OR = "\t"  # between the categories that one label may be; no name can hold it
 BACKGROUND = "background"
-IGNORE = "ignore"
 RENDERED = Path("rendered")
 
 

@@ -22,6 +22,10 @@ ANYWHERE_SHARE = 0.15  # of windows are cut anywhere: sky, road, bonnet
 NATURAL_SHARE = 0.6  # of the others are near the image's own scale; the rest show any size
 NATURAL_ZOOM = (0.65, 1.5)
 ZOOM = (0.25, 3.0)
+# A high tile often shows a near object, which may overflow it.
+CLOSE_UP_SHARES = (0.04, 0.45)
+CLOSE_UP_HEIGHTS = (160, 400)  # of tiles with those shares
+CLOSE_UP_FILL = (0.5, 1.5)
 MIN_HEIGHT = 20  # pixels, of the object in focus
 MIN_TILE = 128
 MIN_DEGRADED = 70  # pixels; blur or night would leave little of a lower window's object
@@ -96,17 +100,22 @@ class Augmenter:
             whole = source.any_image(rng)
             zoom = max(log_uniform(0.6, 2, rng), *size / whole.image.shape[1::-1])
             return cut(whole, rng.uniform(0, whole.image.shape[1::-1]), zoom, size, rng)
-        whole, row = source.any_object(rng)
+        close_up = rng.random() < np.interp(size[1], CLOSE_UP_HEIGHTS, CLOSE_UP_SHARES)
+        whole, row = source.any_object(rng, large=close_up)
         box = whole.labels.xyxy[row]
         extent = np.maximum(boxes.sizes(box), 1)
         fitting = (size / extent).min()
-        if rng.random() < NATURAL_SHARE:
+        if close_up:
+            zoom = fitting * log_uniform(*CLOSE_UP_FILL, rng)
+        elif rng.random() < NATURAL_SHARE:
             zoom = min(log_uniform(*NATURAL_ZOOM, rng), fitting * 1.1)
         else:
             zoom = fitting * log_uniform(0.3, 1.2, rng)
         zoom = np.clip(max(zoom, MIN_HEIGHT / extent[1]), *ZOOM)
         zoom = max(zoom, min(*size / whole.image.shape[1::-1]))  # fill it one way at least
         focus = boxes.centres(box) + rng.uniform(-0.55, 0.55, 2) * np.abs(size / zoom - extent)
+        if close_up and rng.random() < 0.4:  # as one that is being passed
+            focus[0] += rng.choice([-1, 1]) * size[0] / zoom * rng.uniform(0.2, 0.5)
         return cut(whole, focus, zoom, size, rng)
 
     def _with_occluder(self, window: Window, source: Source, rng: np.random.Generator) -> Window:

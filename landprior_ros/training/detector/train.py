@@ -37,6 +37,7 @@ log = logging.getLogger(__name__)
 
 SUPPRESSION = Suppression(overlap=0.6)  # its boxes are tight enough to tell parked cars apart
 WIDTH_SHARE = 0.3
+RECROP_HEIGHT = 150
 GENERAL_BATCHES = 24  # that the general features are centred on
 
 
@@ -48,7 +49,7 @@ def train_detector(
     categories = _categories(recipe, sets, parent)
     vocabulary = Vocabulary(recipe, [category.name for category in categories])
     banks = [vocabulary.group_of[name] for name in vocabulary.categories]
-    settings = CropStage(categories=vocabulary.categories, banks=banks)
+    settings = CropStage(categories=vocabulary.categories, banks=banks, recrop_height=RECROP_HEIGHT)
     holdout = [sample for own in sets for sample in own.holdout]
     samples = [*(sample for own in sets for sample in own.samples), *holdout]
     fingerprint = run.prepare(recipe, samples, samples)
@@ -70,7 +71,8 @@ def train_detector(
     elif run.start:
         inherit(dense, read_weights(run.start))
 
-    fit_stage(lambda own: DenseJob(own, augmenter), recipe, dense, run, fingerprint, "")
+    goes_on = bool(parent and set(vocabulary.categories) <= set(parent.card.names))
+    fit_stage(lambda own: DenseJob(own, augmenter), recipe, dense, run, fingerprint, "", goes_on)
     groups = [
         Category(name=bank, has_heading=False, has_size=False) for bank in dict.fromkeys(banks)
     ]
@@ -89,6 +91,7 @@ def train_detector(
         run,
         fingerprint,
         ".crops",
+        goes_on,
     )
     general = parent.general if parent else None
     general = general or _general_features(recipe, augmenter, run, fingerprint)
@@ -98,7 +101,7 @@ def train_detector(
     credits = [own.spec.credit or str(own.spec.path) for own in sets]
     licences = [own.spec.licence for own in sets]
     facts = provenance(recipe, credits, licences, holdout, parent.card if parent else None)
-    stages = {"crops": settings, "taught": general.settings, "width_share": WIDTH_SHARE}
+    stages = {"crops": settings, "taught": SETTINGS, "width_share": WIDTH_SHARE}
     card = model.card.model_copy(update={"categories": categories, **stages, **facts})
     model = replace(model, card=card, later_stages=(export.crop_graph(crops),), general=general)
     export.check_against_torch(model, dense, crops, shrunk(samples[0].image(), recipe.max_pixels))

@@ -22,6 +22,7 @@ ALIASING_ZOOM = 0.6  # below it, bilinear sampling skips pixels
 STRETCH = 0.02  # the deviation of the log of a window's aspect ratio; more would hide range
 MIN_SHOWN = 0.2  # an object that a window's edge leaves less of no longer counts
 OTHERS_WEIGHT = 0.3  # how often a window is on a thing of no category
+LARGE = 300  # pixels a side; up to this, a close-up favours an object by its area
 MIN_CUT_OUT = 40  # pixels high
 BLACK = 12  # grey levels, of a cut-out's surround
 # A vehicle's body and cabin: forward, sideways and down, as shares of its size.
@@ -65,6 +66,7 @@ class Source:
         weights[labels.category == ANY_OBJECT] *= OTHERS_WEIGHT
         weights[vocabulary.group_indices(labels) == 0] *= 2  # the recipe's first concern
         self._objects = np.cumsum(weights)
+        self._large = np.cumsum(weights * boxes.areas(labels.xyxy).clip(1, LARGE**2))
 
         whole = (labels.occlusion == 0) & (labels.truncation == 0) & np.isfinite(labels.alpha)
         outlined = np.isfinite(labels.size_lwh[:, 0]) | (self.spec.boxes == "cut_out")
@@ -78,9 +80,9 @@ class Source:
     def any_image(self, rng: np.random.Generator) -> Window:
         return self.image(draw(self._images, rng))
 
-    def any_object(self, rng: np.random.Generator) -> tuple[Window, int]:
+    def any_object(self, rng: np.random.Generator, large: bool = False) -> tuple[Window, int]:
         """An image, and a row of its labels."""
-        index, row = self.objects[draw(self._objects, rng)]
+        index, row = self.objects[draw(self._large if large else self._objects, rng)]
         return self.image(index), row
 
     def cut_out(

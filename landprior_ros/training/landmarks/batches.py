@@ -7,12 +7,13 @@ import numpy as np
 from torch import Tensor
 
 from landprior_ros.arrays import Array
+from landprior_ros.model.card import Zoom
 from landprior_ros.perception import warps
 from landprior_ros.perception.table import NONE
 from landprior_ros.samples import Sample
 from landprior_ros.synthetic.street import training_streets
 from landprior_ros.training.landmarks.pasting import with_pasted
-from landprior_ros.training.landmarks.views import Views
+from landprior_ros.training.landmarks.views import Shares, Views
 from landprior_ros.training.photometric import degraded, recoloured
 from landprior_ros.training.recipe import LandmarkRecipe
 
@@ -38,25 +39,31 @@ class Batch(NamedTuple):
 
 class Examples:
     def __init__(
-        self, samples: Sequence[Sample], recipe: LandmarkRecipe, weights: Sequence[float] = ()
+        self, samples: Sequence[Sample], recipe: LandmarkRecipe, shares: Shares = ()
     ) -> None:
         rendered = training_streets(recipe.rendered_streets if recipe.rendered_share else 0)
         self.recipe = recipe
-        self.views = Views(samples, recipe, weights)
+        self.views = Views(samples, recipe, shares)
         self.rendered = Views(rendered, recipe)
 
     def __call__(self, step: int, generators: Sequence[np.random.Generator]) -> tuple[Array, ...]:
         """The columns of a Batch, with an image from each generator."""
         sizes = [self.recipe.view, *self.recipe.other_canvases]
-        examples = [self._example(sizes[step % len(sizes)], rng) for rng in generators]
+        zoom = self.recipe.zoom if step % 2 else None
+        examples = [self._example(sizes[step % len(sizes)], zoom, rng) for rng in generators]
         images, *columns, context = zip(*examples, strict=True)
         padded = map(_padded, columns, (NOWHERE, NONE, 1, 1, 0, NOWHERE))
         return np.stack(images), *padded, np.array(context)
 
-    def _example(self, size: tuple[int, int], rng: np.random.Generator) -> tuple[Array, ...]:
+    def _example(
+        self, size: tuple[int, int], zoom: Zoom | None, rng: np.random.Generator
+    ) -> tuple[Array, ...]:
         recipe = self.recipe
         views = self.rendered if rng.random() < recipe.rendered_share else self.views
-        view = views.crop(rng) if recipe.within else views.window(size, rng)
+        if zoom:
+            view = views.zoomed(zoom, rng)
+        else:
+            view = views.crop(rng) if recipe.within else views.window(size, rng)
         if recipe.pasted or recipe.plates:
             view = with_pasted(view, self.views, rng)
         if rng.random() < recipe.inverted_share:

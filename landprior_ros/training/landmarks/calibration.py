@@ -25,25 +25,35 @@ EXTREME = 1e-12
 
 
 def calibrated_card(
-    model: OpenModel, unseen: Sequence[Sample], recipe: LandmarkRecipe
+    model: OpenModel, unseen: Sequence[Sample], recipe: LandmarkRecipe, kept: LandmarkCard | None
 ) -> LandmarkCard:
+    """A model that is partly `kept` keeps its scale of scores, and at most its threshold.
+
+    The new scenes may be far easier than those that it knew.
+    """
     locator = Locator(model, threshold=0)
     card = locator.card
     results = trials(unseen, locator)
-    kinds = [_calibrated(k, results[k.name], recipe) for k in card.categories]
+    olds = kept.categories if kept else [None] * len(card.categories)
+    pairs = zip(card.categories, olds, strict=True)
+    kinds = [_calibrated(kind, old, results[kind.name], recipe) for kind, old in pairs]
     return card.model_copy(update={"categories": tuple(kinds)})
 
 
 def _calibrated(
-    kind: LandmarkCategory, trials: list[Trial], recipe: LandmarkRecipe
+    kind: LandmarkCategory,
+    old: LandmarkCategory | None,
+    trials: list[Trial],
+    recipe: LandmarkRecipe,
 ) -> LandmarkCategory:
     tolerance = recipe.tolerance
     errors = np.concatenate([[], *(t.errors.min(axis=1, initial=np.inf) for t in trials)])
     correct = errors <= MISTAKEN * tolerance
     if correct.sum() < MIN_HITS:
         log.warning("too few of %r found in the held-out scenes to calibrate it", kind.name)
-        return kind
-    slope, shift = platt(_logits(np.concatenate([t.found.score for t in trials])), correct)
+        return old.model_copy(update={"scores": {}}) if old else kind
+    logits = _logits(np.concatenate([t.found.score for t in trials]))
+    slope, shift = old.calibration[:2] if old else platt(logits, correct)
     trials = [
         t._replace(found=replace(t.found, score=expit(slope * _logits(t.found.score) + shift)))
         for t in trials
@@ -54,6 +64,7 @@ def _calibrated(
         order = np.argsort(-score)
         hits = errors[order] <= tolerance
         threshold = max(threshold, threshold_at(recipe.precision, score[order], hits))
+    threshold = min(threshold, old.threshold if old else 1)
     mahalanobis_sq = np.concatenate([t.mahalanobis_sq(threshold, tolerance) for t in trials])
     inflation = (
         np.quantile(mahalanobis_sq, COVERED, method="higher") / ellipse(COVERED)

@@ -11,26 +11,28 @@ from torch import Tensor
 
 from landprior_ros.arrays import Array
 from landprior_ros.errors import InputError
-from landprior_ros.fewshot.features.pyramid import STRIDES
 from landprior_ros.files import staged
 from landprior_ros.model.builder import FLOAT, UINT8, Builder, as_model, chain
-from landprior_ros.model.card import METADATA_KEY, Card, LandmarkCard, LandmarkCategory
+from landprior_ros.model.card import METADATA_KEY, Card, LandmarkCard, LandmarkCategory, Recheck
 from landprior_ros.model.session import find_model, open_bytes
 from landprior_ros.perception import warps
 from landprior_ros.perception.locator import Guesses
+from landprior_ros.perception.table import NONE
 from landprior_ros.samples import Keypoints, Labels, Sample
 from landprior_ros.training.backbone import COARSEST_STRIDE
 from landprior_ros.training.landmarks.batches import Batch, Examples
 from landprior_ros.training.landmarks.calibration import calibrated_card
 from landprior_ros.training.landmarks.losses import losses
 from landprior_ros.training.landmarks.network import Network
-from landprior_ros.training.landmarks.pyramid import CANDIDATES, MIN_SIDE, PyramidNetwork
+from landprior_ros.training.landmarks.pyramid import PyramidNetwork
+from landprior_ros.training.landmarks.views import Shares
 from landprior_ros.training.onnx_export import assert_same, exported
 from landprior_ros.training.recipe import LandmarkRecipe
 from landprior_ros.training.stages import some_pixels
 from landprior_ros.training.warm_start import inherit, read_weights
 
 SMALLEST_SIDE = 64  # the graph pads images to this
+PYRAMID_TOLERANCE = {False: 0.02, True: 0.45}  # pixels and logits, in float and in INT8
 NO_PYRAMID = "pyramid=False, quantise=False, other_canvases=[] and neck_channels=48"
 
 AnyNetwork = Network | PyramidNetwork
@@ -38,7 +40,7 @@ AnyNetwork = Network | PyramidNetwork
 
 class LandmarkJob:
     def __init__(
-        self, recipe: LandmarkRecipe, samples: Sequence[Sample], weights: Sequence[float] = ()
+        self, recipe: LandmarkRecipe, samples: Sequence[Sample], shares: Shares = ()
     ) -> None:
         self.recipe = recipe
         self.samples = samples
@@ -51,8 +53,8 @@ class LandmarkJob:
         if missing:
             present = ", ".join(sorted({*labels.category, *keypoints.category})) or "none"
             raise InputError(f"no labels of {missing[0]!r} to train on; there are: {present}")
-        self.examples = Examples(samples, recipe, weights)
-        if recipe.within and not self.examples.views.objects:
+        self.examples = Examples(samples, recipe, shares)
+        if recipe.within and all(row == NONE for _, row in self.examples.views.objects):
             raise InputError(f"every {recipe.within[0]} is below min_height {recipe.min_height:g}")
 
     def network(self, start: str | None = None, parent: Card | None = None) -> AnyNetwork:
@@ -82,7 +84,12 @@ class LandmarkJob:
         return losses(network, batch) if isinstance(network, Network) else network.losses(batch)
 
     def finish(
-        self, network: AnyNetwork, unseen: Sequence[Sample], facts: dict[str, Any], out: Path
+        self,
+        network: AnyNetwork,
+        unseen: Sequence[Sample],
+        facts: dict[str, Any],
+        out: Path,
+        kept: LandmarkCard | None = None,
     ) -> LandmarkCard:
         recipe = self.recipe
         graph = self._graph(network)
@@ -90,6 +97,8 @@ class LandmarkJob:
             categories=tuple(LandmarkCategory(name=name) for name in recipe.categories),
             crop=recipe.view,
             steps=recipe.chain,
+            rechecks=Recheck() if recipe.recheck else None,
+            close_views=recipe.close_share > 0,
             has_size=recipe.pyramid
             and all(np.isfinite(p.size_xy).all() for p in self.examples.views.points),
             **facts,
@@ -104,9 +113,13 @@ class LandmarkJob:
         view = warps.warped(
             image, warps.filling(np.r_[0, 0, image.shape[1::-1]], recipe.view), recipe.view
         )[None]
-        _check_against_torch(model.run(["logit", "xy"], images=view), network, view)
+        logits, xy = (output[0] for output in model.run(["logit", "xy"], images=view))
+        if isinstance(network, PyramidNetwork):
+            _check_pyramid(logits, xy, network, view)
+        else:
+            _check_network(logits, xy, network, view)
 
-        card = calibrated_card(model, unseen, recipe)
+        card = calibrated_card(model, unseen, recipe, kept)
         with staged(out) as draft:
             draft.write_bytes(as_model(graph, {METADATA_KEY: card.model_dump_json()}))
         return card
@@ -115,9 +128,8 @@ class LandmarkJob:
         g = Builder("input")
         width, height = self.recipe.view
         shape = g.Shape("images")
-        columns = STRIDES[-1] if self.recipe.pyramid else COARSEST_STRIDE  # so that mirrors line up
-        whole = g.Add(shape, g.Mod(g.Neg(shape), [1, COARSEST_STRIDE, columns, 1]))
-        side = MIN_SIDE if self.recipe.pyramid else SMALLEST_SIDE
+        whole = g.Add(shape, g.Mod(g.Neg(shape), [1, COARSEST_STRIDE, COARSEST_STRIDE, 1]))
+        side = network.min_side if isinstance(network, PyramidNetwork) else SMALLEST_SIDE
         extra = g.Sub(g.Max(whole, [0, side, side, 0]), shape)
         padded = g.Pad("images", g.Concat([0] * 4, extra, axis=0), mode="edge")
         inputs = {"images": (UINT8, 4)}
@@ -132,22 +144,22 @@ class LandmarkJob:
 
 
 @torch.no_grad()
-def _check_against_torch(ours: Sequence[Array], network: AnyNetwork, view: Array) -> None:
+def _check_network(logits: Array, xy: Array, network: Network, view: Array) -> None:
     """Each kind's best candidate against torch's nearest: those that tie come in either order."""
-    logits, xy = (output[0] for output in ours)
-    if isinstance(network, PyramidNetwork):
-        # The graph pools the cells that agree, and INT8 rounds differently.
-        sides = np.maximum(np.add(view.shape[1:3], (0, -view.shape[2] % STRIDES[-1])), MIN_SIDE)
-        padding = [(0, 0), *((0, extra) for extra in sides - view.shape[1:3]), (0, 0)]
-        pixels = torch.from_numpy(np.pad(view, padding, "edge"))
-        theirs = network(torch.cat([pixels, pixels.flip(2)][: 1 + network.rechecks]))[0].logit
-        high = theirs.amax(2).mean(0)
-        low = theirs.mean((0, 2)) if network.rechecks else high
-        best = torch.from_numpy(logits.max(axis=1))
-        assert ((best > low - 1) & (best < high + np.log(CANDIDATES))).all(), "ONNX is not torch"
-        return
     torchs = network(torch.from_numpy(view).permute(0, 3, 1, 2).float())
     for kind, best in enumerate(logits.argmax(axis=1)):
         nearest = (torchs[1][0, kind] - torch.from_numpy(xy[kind, best])).norm(dim=1).argmin()
         assert_same(xy[kind, best], torchs[1][0, kind, nearest])
         assert_same(logits[kind, best], torchs[0][0, kind].amax())
+
+
+@torch.no_grad()
+def _check_pyramid(logits: Array, xy: Array, network: PyramidNetwork, view: Array) -> None:
+    """Most candidates are among torch's. Not all: the last ones tie, and INT8 rounds otherwise."""
+    sides = np.maximum(view.shape[1:3], network.min_side)
+    padding = [(0, 0), *((0, extra) for extra in sides - view.shape[1:3]), (0, 0)]
+    their_logits, their_xy = network.guesses(torch.from_numpy(np.pad(view, padding, "edge")))
+    apart = np.abs(xy[:, :, None] - their_xy[0, :, None].numpy()).max(axis=-1)
+    apart = np.maximum(apart, np.abs(logits[:, :, None] - their_logits[0, :, None].numpy()))
+    off = np.median(apart.min(axis=2), axis=1).max()
+    assert off < PYRAMID_TOLERANCE[network.layers.int8], f"ONNX is not torch: {off:.3g} off"

@@ -13,7 +13,6 @@ from landprior_ros.training.landmarks.network import FirstStage, Network
 NEAR = 1.2  # strides: a cell or a candidate within this of a landmark, or its slack, is right
 FAR = 1.6  # and one beyond this many times as far is wrong
 HINT_WEIGHT = 0.02  # of the chain's loss, in pixels, where a heat map answers
-POINT_WEIGHT = 6.0  # of an error of one stride
 LOOKED_AT = 2  # of each image's own proposals, which are its hardest negatives
 TAILS = 4.0  # the degrees of freedom of the errors' Student's t
 NOTHING = -1e4
@@ -55,7 +54,8 @@ def _heat_map(network: Network, first_stage: FirstStage, batch: Batch) -> dict[s
     logit = logit.masked_fill(~right, NOTHING)
     in_favour = logit.logsumexp(-1)
     share = (logit.detach().softmax(-1) + right / right.sum(-1, keepdim=True)) / 2
-    missed = misses(Estimates(logit, xy, spread), batch, (image, point), network.stride)
+    own_cells = Estimates(logit, xy, spread)
+    missed = misses(own_cells, batch, (image, point), network.stride, network.point_weight)
     return {
         "score": softplus(against).sum()
         + (softplus(-in_favour) + softplus(against[image, kind] - in_favour)).sum(),
@@ -94,9 +94,8 @@ def _second_look(
     again = network.second_look(patches, context, xy[image, look], kind[image, look])
     right = nearest <= 1
     score = binary_cross_entropy_with_logits(again.logit, right.float(), reduction="none")
-    missed = misses(
-        Estimates(*(part[:, None] for part in again)), batch, (image, point), network.stride
-    )
+    each = Estimates(*(part[:, None] for part in again))
+    missed = misses(each, batch, (image, point), network.stride, network.point_weight)
     return {
         "second score": (score * (right | wrong)).sum() / 2,
         "second point": (missed[:, 0] * right).sum(),
@@ -119,7 +118,9 @@ def in_unsure(xy: Tensor, batch: Batch, margin: float) -> Tensor:
     return ((xy > regions[..., :2] - margin) & (xy < regions[..., 2:] + margin)).all(-1).any(-1)
 
 
-def misses(estimates: Estimates, batch: Batch, rows: tuple[Tensor, Tensor], stride: int) -> Tensor:
+def misses(
+    estimates: Estimates, batch: Batch, rows: tuple[Tensor, Tensor], stride: int, weight: float
+) -> Tensor:
     """Landmark × estimate: how far off it is, and how badly its covariance explains that."""
     error = estimates.xy - batch.points[rows][:, None]
     scale = batch.slack[rows].clamp_min(stride)[:, None]
@@ -129,7 +130,7 @@ def misses(estimates: Estimates, batch: Batch, rows: tuple[Tensor, Tensor], stri
     log_x, log_y, slope = estimates.spread.unbind(-1)
     neg_log_likelihood = (x / log_x.exp()).square() + ((y - slope * x) / log_y.exp()).square()
     likelihood = (TAILS / 2 + 1) * torch.log1p(neg_log_likelihood / TAILS) + log_x + log_y
-    return POINT_WEIGHT * distance + 0.1 * likelihood
+    return weight * distance + 0.1 * likelihood
 
 
 def _nearest(xy: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from landprior_ros.training.landmarks import recheck
 from landprior_ros.training.landmarks.chain import Chain, Step, radial_basis
 from landprior_ros.training.landmarks.extractor import Extractor
 from landprior_ros.training.landmarks.heat_map import Estimates, HeatMap, covariance, peaks
@@ -58,7 +57,7 @@ class Network(nn.Module):
         self.canvas = recipe.canvas
         self.candidates = IN_A_CROP if recipe.within else IN_AN_IMAGE
         self.detail = recipe.detail
-        self.rechecks = recipe.recheck
+        self.point_weight = recipe.point_weight
         width = self.extractor.channels[0]
 
         self.chain = self.heat_map = self.regression = self.second_look = None
@@ -105,10 +104,7 @@ class Network(nn.Module):
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """`perception.locator.Guesses`, from image × BGR × row × column, 0 to 255."""
         first_stage = self.first_stage(pixels)
-        logit, xy, spread = first = self.proposals(first_stage, self.candidates)
-        if self.rechecks:
-            other = self.first_stage(recheck.windows_on(pixels, xy.flatten(1, 2)))
-            logit, xy, spread = recheck.merged(first, other.estimates, other.features, self.stride)
+        logit, xy, spread = self.proposals(first_stage, self.candidates)
         if self.second_look:
             kind = torch.arange(self.kinds, device=xy.device)[:, None].expand_as(logit).flatten()
             seen = self.second_look.cut(pixels, first_stage.features, xy.flatten(1, 2))

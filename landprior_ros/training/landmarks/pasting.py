@@ -22,8 +22,11 @@ MAX_ENLARGED = 2.5
 PLACES_TRIED = 60
 MARGIN = 0.2  # of a tint, on each side, is bare wall
 CROWDED_SHARE = 0.5
-PAIR_SHARE = 0.12
+PAIR_SHARE = 0.18
 SMOOTH = 2.0  # grey levels: the mean fine detail of a wall
+TILED = 5  # times as much, of a tiled one
+TILED_SHARE = 0.2
+DARK_SHARE = 0.2
 DARKEST = 25
 
 
@@ -46,14 +49,19 @@ def with_pasted(view: View, views: Views, rng: np.random.Generator) -> View:
             name = recipe.categories[0] if job == "switch" else ""
             tint, extent = (plates.switch if name else plates.decoy)(height, rng)
         size = np.array(tint.shape[1::-1])
-        if (place := _smooth_place(view, detail, taken, size, rng)) is None:
+        limit = SMOOTH * (TILED if rng.random() < TILED_SHARE else 1)
+        if (place := _smooth_place(view, detail, taken, size, limit, rng)) is None:
             continue
         corner: Array = place
         for _ in range(1 + (rng.random() < PAIR_SHARE)):
             if (corner + size > view.image.shape[1::-1]).any():
                 break
             region = view.image[corner[1] :, corner[0] :][: size[1], : size[0]]
-            region[:] = np.clip(region * tint, 0, 255)
+            wall = region.astype(np.float32)
+            if limit > SMOOTH:  # the tiles do not show through it
+                colour = np.quantile(region, 0.7, axis=(0, 1))
+                wall += _rectangle(size, 0.92 * extent) * (colour - wall)
+            region[:] = np.clip(wall * tint, 0, 255)
             if name:
                 point = Keypoints([name], corner + size / 2, unit=extent[1:], size_xy=extent)
                 view = view._replace(points=Keypoints.concatenate([view.points, point]))
@@ -67,8 +75,7 @@ def with_pasted(view: View, views: Views, rng: np.random.Generator) -> View:
 
 def _real(views: Views, height: float, rng: np.random.Generator) -> tuple[str, plates.Plate]:
     """A labelled landmark, and its name."""
-    index, row = views.any_landmark(rng)
-    point = views.points[index][row]
+    index, point = views.landmarks.any(rng)
     image, shrinking = views.load(index)
     owner = views.samples[index].labels.xyxy[point.box_index[point.box_index >= 0]]
     extent = boxes.sizes(owner[0]) if len(owner) else np.repeat(point.unit, 2)
@@ -83,11 +90,24 @@ def _real(views: Views, height: float, rng: np.random.Generator) -> tuple[str, p
     )
     strength = np.outer(y, x)[..., None] * rng.uniform(0.7, 1.2)
     tint = np.clip(patch / np.median(rim, axis=0), 0.1, 3) ** strength
-    return point.category[0], plates.Plate(tint, extent * np.abs(scale))
+    extent = extent * np.abs(scale)
+    if views.recipe.plates and rng.random() < DARK_SHARE:  # a dark plate, around the same key
+        key = _rectangle(size, extent * rng.uniform((0.15, 0.25), (0.6, 0.65)))
+        tint *= 1 - (_rectangle(size, 0.95 * extent) - key) * rng.uniform(0.4, 0.85)
+    return point.category[0], plates.Plate(tint, extent)
+
+
+def _rectangle(size: Array, extent: Array) -> Array:
+    """H×W×1: a soft mask of that extent, in the middle."""
+    x, y = (
+        np.clip((side / 2 - np.abs(np.arange(n) + 0.5 - n / 2)) / (1.5 + 0.04 * side) + 0.5, 0, 1)
+        for n, side in zip(size, extent, strict=True)
+    )
+    return np.outer(y, x)[..., None]
 
 
 def _smooth_place(
-    view: View, detail: Array, taken: Array, size: Array, rng: np.random.Generator
+    view: View, detail: Array, taken: Array, size: Array, limit: float, rng: np.random.Generator
 ) -> Array | None:
     """The corner of a free piece of wall, if there is one: often the one with most around it."""
 
@@ -106,7 +126,7 @@ def _smooth_place(
     covered = np.c_[corners + margin, corners + size - margin]
     reach = 0.7 * np.fmax(view.points.unit[:, None], view.points.size_xy)
     taken = np.r_[np.c_[view.points.xy - reach, view.points.xy + reach], taken]
-    free = (roughness(covered) < SMOOTH) & ~boxes.intersections(covered, taken).any(axis=1)
+    free = (roughness(covered) < limit) & ~boxes.intersections(covered, taken).any(axis=1)
     free &= corners[:, 1] < view.floor
     appeal = 1 + roughness(np.c_[corners, corners + size]) * (rng.random() < CROWDED_SHARE)
     return corners[(appeal * free).argmax()] if free.any() else None

@@ -12,7 +12,7 @@ from torch.nn.functional import softplus
 from landprior_ros.arrays import Array
 from landprior_ros.fewshot.features.interface import anchor_grid
 from landprior_ros.fewshot.features.pyramid import STRIDES
-from landprior_ros.model.builder import END, FLOAT, Builder
+from landprior_ros.model.builder import FLOAT, Builder
 from landprior_ros.perception.locator import Guesses
 from landprior_ros.perception.table import NONE
 from landprior_ros.training.detector.dense import feature_pyramid
@@ -25,14 +25,14 @@ from landprior_ros.training.landmarks.losses import FAR, NEAR, NOTHING, in_unsur
 from landprior_ros.training.recipe import LandmarkRecipe
 
 PARTS = [1, 2, 3, 2]  # a cell's outputs: a logit, an offset, a spread and a size
-MIRRORING = [1.0, -1, 1, 1, 1, -1, 1, 1]  # what a mirror does to those
 CELLS_ACROSS = 3.5  # a landmark of the size that suits a level spans this many of its cells
 # Octaves from that size: a level answers within the first, and is wrong beyond the second.
 LEVEL_REACH = (0.75, 1.6)
 SIZE_WEIGHT = 2.0
-CANDIDATES = 160  # cells, of each kind
+# The cells that are reported of each kind, and the side that an image needs to have so many.
+IN_AN_IMAGE = (160, 128)
+IN_A_CROP = (24, 64)
 AGREEING = 0.7  # strides; cells whose points are this close are pooled
-MIN_SIDE = 128  # pixels, so that an image has that many cells
 
 
 class PyramidNetwork(nn.Module):
@@ -40,7 +40,8 @@ class PyramidNetwork(nn.Module):
         super().__init__()
         self.layers = feature_pyramid(recipe)
         del self.layers.outputs[len(STRIDES) :]
-        self.rechecks = recipe.recheck
+        self.point_weight = recipe.point_weight
+        self.candidates, self.min_side = IN_A_CROP if recipe.within else IN_AN_IMAGE
         kinds = len(recipe.categories)
         self.heads = nn.Parameter(2e-3 * torch.randn(kinds, recipe.neck_channels, sum(PARTS)))
         self.head_biases = nn.Parameter(torch.zeros(kinds, 1, sum(PARTS)))
@@ -57,6 +58,15 @@ class PyramidNetwork(nn.Module):
         spread = spread + (stride / STRIDES[0]).log() * stride.new_tensor([1, 1, 0])
         estimates = Estimates(logit[..., 0], places + stride * offset, spread)
         return estimates, size + (CELLS_ACROSS * stride).log(), places, stride[:, 0]
+
+    def guesses(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits and points that the graph should give."""
+        cells, _, _, stride = self(pixels)
+        logit, best = cells.logit.topk(self.candidates)
+        xy = cells.xy.gather(2, best[..., None].expand(-1, -1, -1, 2))
+        near = (xy[:, :, :, None] - xy[:, :, None]).norm(dim=-1) < AGREEING * stride[best, None]
+        votes = near * logit.clamp(-2 * MAX_LOGIT, MAX_LOGIT).exp()[:, :, None]
+        return votes.sum(-1).log(), votes @ xy / votes.sum(-1, keepdim=True)
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         """The odds of all the cells near a landmark add up, and so do those of the wrong ones."""
@@ -81,7 +91,8 @@ class PyramidNetwork(nn.Module):
         logit = logit.masked_fill(~right, NOTHING)
         in_favour = logit.logsumexp(-1)
         share = (logit.detach().softmax(-1) + right / right.sum(-1, keepdim=True).clamp_min(1)) / 2
-        missed = misses(Estimates(logit, xy, spread), batch, (image, point), STRIDES[0])
+        own = Estimates(logit, xy, spread)
+        missed = misses(own, batch, (image, point), STRIDES[0], self.point_weight)
         off = (log_size[image, kind] - size.nan_to_num(1).log()[:, None]).abs().mean(-1)
         # A crowded view counts for more than another, but not by its number.
         weight = right.any(-1) * (batch.kinds != NONE).sum(1)[image].rsqrt()
@@ -97,27 +108,12 @@ class PyramidNetwork(nn.Module):
     def graph(self, images: str) -> onnx.GraphProto:
         """`Guesses`, from padded images: the best cells, each pooled with those that agree."""
         g = Builder(DENSE)
-        if self.rechecks:
-            columns = g.Sub(g.Sub(g.Squeeze(g.side(images, 2)), 1), g.count_to(g.side(images, 2)))
-            images = g.Concat(images, g.Gather(images, columns, axis=2), axis=0)
         levels = add_layers(g, self.layers, images)
         heads, biases = (g.exactly(getattr(self, n).numpy(), n) for n in ("heads", "head_biases"))
-        maps = []
-        for level in levels:
-            cells = g.Reshape(
-                g.Transpose(level, perm=[0, 2, 3, 1]), [0, 1, -1, self.heads.shape[1]]
-            )
-            own = g.Add(g.MatMul(cells, heads), biases)
-            if self.rechecks:
-                grid = g.Concat([0, 0], g.Shape(level, start=2), [-1], axis=0)
-                plain, mirrored = g.Split(g.Reshape(own, grid), num_outputs=2, results=2)
-                mean = g.Mul(
-                    g.Add(plain, g.Mul(g.Slice(mirrored, [-1], [-END], [3], [-1]), MIRRORING)), 0.5
-                )
-                own = g.Reshape(mean, [0, 0, -1, sum(PARTS)])
-            maps.append(own)
-        outputs = g.Concat(*maps, axis=2)
-        best = g.TopK(g.Gather(outputs, 0, axis=3), [CANDIDATES], results=2)[1]
+        shape = [0, 1, -1, self.heads.shape[1]]
+        cells = (g.Reshape(g.Transpose(level, perm=[0, 2, 3, 1]), shape) for level in levels)
+        outputs = g.Concat(*(g.Add(g.MatMul(own, heads), biases) for own in cells), axis=2)
+        best = g.TopK(g.Gather(outputs, 0, axis=3), [self.candidates], results=2)[1]
         picked = g.GatherND(outputs, g.Unsqueeze(best, [3]), batch_dims=2)
         logit, offset, spread, size = g.Split(picked, PARTS, axis=3, results=len(PARTS))
         grids = (anchor_grid(g, x, float(s), s / 2) for x, s in zip(levels, STRIDES, strict=True))

@@ -20,9 +20,7 @@ def size_of(pixels: Tensor) -> Tensor:
     return torch.cat([pixels.new_full((1,), pixels.shape[axis]) for axis in (3, 2)])
 
 
-def patches_around(
-    source: Tensor, xy: Tensor, size: Tensor, span: Tensor | int, side: int
-) -> Tensor:
+def patches_around(source: Tensor, xy: Tensor, size: Tensor, span: int, side: int) -> Tensor:
     """Squares of `side` samples over `span`, from maps that cover `size`. A row for each point."""
     offsets = (locations(source.new_zeros(1, 1, side, side), 1) / side - 0.5) * span
     grid = (xy[:, :, None] + offsets) / size * 2 - 1

@@ -9,9 +9,11 @@ import cv2
 import numpy as np
 
 from landprior_ros.arrays import Array, Image
+from landprior_ros.model.card import Zoom
 from landprior_ros.perception import boxes, warps
 from landprior_ros.perception.images import shrunk
 from landprior_ros.perception.names import canonical
+from landprior_ros.perception.table import NONE
 from landprior_ros.samples import DONT_CARE, Keypoints, Sample
 from landprior_ros.training.detector.windows import draw
 from landprior_ros.training.photometric import CACHED_IMAGES, log_uniform
@@ -22,6 +24,10 @@ TILT = np.radians(2)
 ASKEW = np.radians(15)  # as a hand or an arm holds a camera
 ASKEW_SHARE = 0.08
 EMPTY_WEIGHT = 2.0  # objects that show no landmark are rare, and come up more often
+PART_HEIGHTS = (0.4, 1.4)  # of a close view, in its object's
+FRAME_ASPECTS = (0.75, 1.9)
+AIMED_PART_SHARE = 0.85
+GUESS_ERROR = 0.045  # of a zoomed window's height
 ZOOM = (0.7, 1.5)
 CLOSE_ZOOM = (1.5, 5.0)
 CLOSE_SHARE = 0.06
@@ -34,10 +40,13 @@ ANY_SIZE_HEIGHTS = (160, 384)
 MIN_UNIT = 10  # pixels
 MIN_SIZE = 5  # of a box's longer side
 MAX_ZOOM = 16
-AIMED_SHARE = 0.4  # of windows hold a labelled landmark; the rest are cut anywhere
+AIMED_SHARE = 0.4  # of windows hold a labelled landmark
+DECOY_SHARE = 0.3  # of the rest hold a decoy, if any is labelled
 WALL_SHARE = 0.65  # of an image, from the top
 MAX_SOURCE_PIXELS = 2_000_000  # of an image that objects are cropped from
 OPPOSITES = {"left": "right", "right": "left"}
+
+Shares = Sequence[tuple[int, float]]  # of each data set in turn: its samples, and its share
 
 
 class View(NamedTuple):
@@ -47,43 +56,60 @@ class View(NamedTuple):
     floor: float = np.inf  # the row below which there is little wall
 
 
+class Aims:
+    """Points to cut windows around. A crowded image comes up more, but not by their number."""
+
+    def __init__(self, points: Sequence[Keypoints], shares: Shares) -> None:
+        self._points = points
+        self._images = np.cumsum(_weights(np.sqrt([len(own) for own in points]), shares))
+
+    def __bool__(self) -> bool:
+        return bool(self._images[-1:].any())
+
+    def any(self, rng: np.random.Generator) -> tuple[int, Keypoints]:
+        """A sample, and one of its points."""
+        index = draw(self._images, rng)
+        return index, self._points[index][rng.integers(len(self._points[index]))]
+
+
 class Views:
     def __init__(
-        self, samples: Sequence[Sample], recipe: LandmarkRecipe, weights: Sequence[float] = ()
+        self, samples: Sequence[Sample], recipe: LandmarkRecipe, shares: Shares = ()
     ) -> None:
-        """`weights` say how often each sample is drawn."""
         self.samples = samples
         self.recipe = recipe
         self.points = [s.landmarks(recipe.categories, recipe.unit) for s in samples]
         opposites = [opposite(name) for name in recipe.categories]
         self._opposite_points = [s.landmarks(opposites, recipe.unit) for s in samples]
-        self.landmarks = [(i, row) for i, own in enumerate(self.points) for row in range(len(own))]
-        by_image = np.array(weights if len(weights) else np.ones(len(samples)), float)
+        shares = shares or [(len(samples), 1)]
+        by_image = _weights(np.ones(len(samples)), shares)
         self._images = np.cumsum(by_image)
-        self._landmarks = np.cumsum(
-            [by_image[i] / len(self.points[i]) ** 0.5 for i, _ in self.landmarks]
-        )
+        self.landmarks = Aims(self.points, shares)
+        self._decoys = Aims([s.landmarks(recipe.decoys, recipe.unit) for s in samples], shares)
         self.objects = [
             (index, row)
             for index, s in enumerate(samples)
             for row in np.flatnonzero(s.labels.named(*recipe.within))
             if boxes.sizes(s.labels.xyxy[row]).min() >= recipe.min_height
         ]
+        if recipe.close_share:
+            bare = [not s.labels.named(*recipe.within).any() for s in samples]
+            self.objects += [(index, NONE) for index in np.flatnonzero(bare)]
         # The paper's methods always answer, so an empty view teaches them nothing.
         self.may_be_empty = recipe.answer == "map"
         shown = np.array([row in self.points[i].box_index for i, row in self.objects], bool)
-        self.weights = np.where(shown, 1, EMPTY_WEIGHT * self.may_be_empty + 1e-9)
-        self.weights *= by_image[[index for index, _ in self.objects]]
+        by_object = np.where(shown, 1, EMPTY_WEIGHT * self.may_be_empty + 1e-9)
+        self._objects = np.cumsum(by_object * by_image[[index for index, _ in self.objects]])
 
     def crop(self, rng: np.random.Generator) -> View:
-        """An object in a box that is as loose as a detector's."""
-        index, row = self.objects[
-            rng.choice(len(self.objects), p=self.weights / self.weights.sum())
-        ]
-        box = self.samples[index].labels.xyxy[row]
+        """An object in a box that is as loose as a detector's, or a close view."""
+        index, row = self.objects[draw(self._objects, rng)]
         size = self.recipe.view
+        if row == NONE or rng.random() < self.recipe.close_share:
+            return self._close(index, row, rng)
+        box = self.samples[index].labels.xyxy[row]
         looseness = LOOSENESS * rng.uniform(0.3, 1.5)
-        box = box + np.tile(boxes.sizes(box), 2) * rng.normal(0, looseness, 4)
+        box = boxes.jittered(box[None], looseness, rng)[0]
         distant = rng.random() < self.recipe.distant_share
         if distant and rng.random() < 0.2:  # the image's edge cuts it off
             side = 2 * rng.integers(2)
@@ -91,44 +117,73 @@ class Views:
         view = self._through(index, warps.filling(box, size), size, rng, owner=row)
         if distant:
             height = log_uniform(min(self.recipe.min_height, size[1]), size[1], rng)
-            small = np.maximum(boxes.sizes(box) * height / boxes.heights(box), 2).astype(int)
-            coarse = cv2.resize(view.image, small.tolist(), interpolation=cv2.INTER_AREA)
-            view = view._replace(image=cv2.resize(coarse, size))
+            view = _coarse(view, boxes.sizes(box) * height / boxes.heights(box))
         return view
 
-    def any_landmark(self, rng: np.random.Generator) -> tuple[int, int]:
-        """A sample, and a row of its points."""
-        return self.landmarks[draw(self._landmarks, rng)]
+    def zoomed(self, zoom: Zoom, rng: np.random.Generator) -> View:
+        """Around a landmark, as far off as a first guess."""
+        index, point = self.landmarks.any(rng)
+        height = zoom.height * point.unit[0] * np.exp(rng.normal(0, 0.15))
+        error = np.clip(GUESS_ERROR * rng.standard_t(2, 2), -zoom.reach, zoom.reach)
+        scale = zoom.canvas[1] / height * np.exp(rng.normal(0, (0.08, 0)))
+        shift = np.divide(zoom.canvas, 2) - scale * (point.xy[0] + height * error)
+        affine = warps.scaling(scale, shift)
+        view = self._through(index, affine, zoom.canvas, rng, owner=point.box_index[0])
+        if rng.random() < self.recipe.distant_share:
+            rows = zoom.height * log_uniform(
+                self.recipe.min_height, 3 * self.recipe.min_height, rng
+            )
+            view = _coarse(view, np.multiply(zoom.canvas, min(rows / zoom.canvas[1], 1)))
+        return view
+
+    def _close(self, index: int, row: int, rng: np.random.Generator) -> View:
+        """A frame that the object overflows, or one with no object."""
+        image, shrinking = self.load(index)
+        whole = image.shape[1::-1] / shrinking
+        box = np.r_[0, 0, whole] if row == NONE else self.samples[index].labels.xyxy[row]
+        extent = boxes.heights(box) * log_uniform(*PART_HEIGHTS, rng)
+        extent = np.minimum(extent * np.array([log_uniform(*FRAME_ASPECTS, rng), 1]), whole)
+        focus = rng.uniform(box[:2], box[2:])
+        own = self.points[index].xy[self.points[index].box_index == row]
+        if len(own) and rng.random() < AIMED_PART_SHARE:
+            focus = rng.choice(own) + extent * rng.triangular(-0.5, 0, 0.5, 2)
+        corner = np.clip(focus - extent / 2, 0, whole - extent)
+        affine = warps.filling(np.r_[corner, corner + extent], self.recipe.view)
+        return self._through(index, affine, self.recipe.view, rng, owner=row)
 
     def window(self, canvas: warps.Size, rng: np.random.Generator) -> View:
         size = np.array(canvas)
-        aimed = rng.random() < AIMED_SHARE
-        aimed = bool(self.landmarks) and (aimed or not self.may_be_empty)
-        index, row = self.any_landmark(rng) if aimed else (draw(self._images, rng), 0)
+        on_landmark = rng.random() < AIMED_SHARE or not self.may_be_empty
+        aims = self.landmarks if on_landmark else self._decoys
+        aimed = bool(aims) and (on_landmark or rng.random() < DECOY_SHARE)
+        index, point = aims.any(rng) if aimed else (draw(self._images, rng), Keypoints([""]))
         image, shrinking = self.load(index)
         zoom = log_uniform(*(CLOSE_ZOOM if rng.random() < CLOSE_SHARE else ZOOM), rng)
         zoom = log_uniform(*FAR_ZOOM, rng) if not aimed and rng.random() < FAR_SHARE else zoom
-        if self.recipe.pyramid and rng.random() < np.interp(
-            size[1], ANY_SIZE_HEIGHTS, ANY_SIZE_SHARES
-        ):
+        any_size = rng.random() < np.interp(size[1], ANY_SIZE_HEIGHTS, ANY_SIZE_SHARES)
+        # A decoy that is magnified is only a blur, like any landmark.
+        if self.recipe.pyramid and any_size and (on_landmark or not aimed):
             if aimed:
-                unit = self.points[index].unit[row] * shrinking[1]
+                unit = point.unit[0] * shrinking[1]
                 zoom = min(any_height(size[1], rng) / unit, MAX_ZOOM)
             else:
                 zoom = log_uniform(1, MAX_ZOOM * size[1] / ANY_SIZE_HEIGHTS[1] / 2, rng)
+        if aimed and not on_landmark:  # it fits
+            zoom = min(zoom, size[1] / np.fmax(point.size_xy[0, 1] * shrinking[1], 1))
         scale = zoom * shrinking * np.exp(rng.normal(0, (0.1, 0.03)))
         whole = image.shape[1::-1] / shrinking
         half = size / scale / 2
         focus = rng.uniform(0, whole)
         if aimed:
-            focus = self.points[index].xy[row] + rng.uniform(-0.85, 0.85, 2) * half
+            focus = point.xy[0] + rng.uniform(-0.85, 0.85, 2) * half
         focus = np.clip(focus, np.minimum(half, whole / 2), np.maximum(whole - half, whole / 2))
         view = self._through(index, warps.scaling(scale, size / 2 - scale * focus), canvas, rng)
         return view._replace(floor=size[1] / 2 + scale[1] * (WALL_SHARE * whole[1] - focus[1]))
 
     def load(self, index: int) -> tuple[Image, Array]:
         """An image, and by how much it was shrunk along x and y."""
-        limit = MAX_SOURCE_PIXELS if self.recipe.within else self.recipe.max_pixels
+        has_object = self.samples[index].labels.named(*self.recipe.within).any()
+        limit = MAX_SOURCE_PIXELS if has_object else self.recipe.max_pixels
         return _load(self.samples[index], limit)
 
     def _through(
@@ -144,7 +199,8 @@ class Views:
         names = self.recipe.categories
         middle = np.divide(size, 2)
         mirror = rng.random() < 0.5
-        tilt = ASKEW if self.recipe.pyramid and rng.random() < ASKEW_SHARE else TILT
+        by_hand = self.recipe.pyramid and not self.recipe.within
+        tilt = ASKEW if by_hand and rng.random() < ASKEW_SHARE else TILT
         turn = cv2.getRotationMatrix2D(middle.tolist(), np.degrees(rng.normal(0, tilt)), 1)
         affine = warps.then(affine, turn)
         if mirror:
@@ -169,6 +225,20 @@ class Views:
         image, shrinking = self.load(index)
         image = warps.warped(image, warps.then(warps.scaling(1 / shrinking, (0, 0)), affine), size)
         return View(image, points[inside & (owner is None or points.box_index == owner)], unsure)
+
+
+def _coarse(view: View, size: Array) -> View:
+    """With no more detail than an image of this size."""
+    pixels = np.maximum(size, 2).astype(int).tolist()
+    small = cv2.resize(view.image, pixels, interpolation=cv2.INTER_AREA)
+    return view._replace(image=cv2.resize(small, view.image.shape[1::-1]))
+
+
+def _weights(own: Array, shares: Shares) -> Array:
+    """The samples' `own` weights, scaled so that each set's add up to its share."""
+    parts = np.split(own, np.cumsum([count for count, _ in shares])[:-1])
+    sets = zip(parts, shares, strict=True)
+    return np.concatenate([share * part / (part.sum() or 1) for part, (_, share) in sets])
 
 
 def any_height(view: int, rng: np.random.Generator) -> float:
