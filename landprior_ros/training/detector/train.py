@@ -71,7 +71,8 @@ def train_detector(
     elif run.start:
         inherit(dense, read_weights(run.start))
 
-    goes_on = bool(parent and set(vocabulary.categories) <= set(parent.card.names))
+    trained = {c.name for c in parent.card.categories if not c.prior} if parent else set()
+    goes_on = trained.issuperset(vocabulary.categories)
     fit_stage(lambda own: DenseJob(own, augmenter), recipe, dense, run, fingerprint, "", goes_on)
     groups = [
         Category(name=bank, has_heading=False, has_size=False) for bank in dict.fromkeys(banks)
