@@ -153,11 +153,10 @@ class Locator(Configured[LandmarkCard]):
 
     def _in_views(self, views: Array, min_logit: float = np.inf) -> Landmarks:
         """Those that pass their threshold, or this logit. `box_index` says which view."""
-        kinds = self.card.categories
         guesses = self._guesses(views)
         slope, shift, spread = self._calibrations.T
         score = sigmoid(guesses.logit * slope[:, None] + shift[:, None])
-        thresholds = [self.thresholds.get(kind.name, np.inf) for kind in kinds]
+        thresholds = [self.thresholds.get(name, np.inf) for name in self.card.names]
         kept = (score >= np.array(thresholds)[:, None]) | (guesses.logit >= min_logit)
         if self.card.within:
             kept &= np.arange(score.shape[2]) == score.argmax(axis=2)[..., None]

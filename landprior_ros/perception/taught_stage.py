@@ -151,15 +151,12 @@ class TaughtStageRun:
         if not settings.preview_side or len(rows) <= settings.kind_batch + 1:
             return scored(rows)
         found = scored(rows, preview=True)
-        order = np.argsort(-found.score, kind="stable")
-        for end in range(
-            settings.kind_batch, len(order) + settings.kind_batch, settings.kind_batch
-        ):
-            rows = order[end - settings.kind_batch : end]
+        rest = np.argsort(-found.score, kind="stable")
+        while len(rest):
+            rows, rest = np.split(rest, [settings.kind_batch])
             found = found.updated(rows, scored(rows))
             if found.score[rows].max() < settings.promising_kind:
                 break
-        rest = order[end:]
         found.score[rest] = np.minimum(found.score[rest], found.score[rows].min())
         return found
 

@@ -156,19 +156,20 @@ class Views:
         on_landmark = rng.random() < AIMED_SHARE or not self.may_be_empty
         aims = self.landmarks if on_landmark else self._decoys
         aimed = bool(aims) and (on_landmark or rng.random() < DECOY_SHARE)
+        on_decoy = aimed and not on_landmark
         index, point = aims.any(rng) if aimed else (draw(self._images, rng), Keypoints([""]))
         image, shrinking = self.load(index)
         zoom = log_uniform(*(CLOSE_ZOOM if rng.random() < CLOSE_SHARE else ZOOM), rng)
         zoom = log_uniform(*FAR_ZOOM, rng) if not aimed and rng.random() < FAR_SHARE else zoom
         any_size = rng.random() < np.interp(size[1], ANY_SIZE_HEIGHTS, ANY_SIZE_SHARES)
         # A decoy that is magnified is only a blur, like any landmark.
-        if self.recipe.pyramid and any_size and (on_landmark or not aimed):
+        if self.recipe.pyramid and any_size and not on_decoy:
             if aimed:
                 unit = point.unit[0] * shrinking[1]
                 zoom = min(any_height(size[1], rng) / unit, MAX_ZOOM)
             else:
                 zoom = log_uniform(1, MAX_ZOOM * size[1] / ANY_SIZE_HEIGHTS[1] / 2, rng)
-        if aimed and not on_landmark:  # it fits
+        if on_decoy:  # it fits
             zoom = min(zoom, size[1] / np.fmax(point.size_xy[0, 1] * shrinking[1], 1))
         scale = zoom * shrinking * np.exp(rng.normal(0, (0.1, 0.03)))
         whole = image.shape[1::-1] / shrinking
