@@ -4,6 +4,7 @@ import unicodedata
 from functools import lru_cache
 
 VEHICLES = ("car", "van", "truck", "bus")
+VEHICLE = VEHICLES[0]  # their kind
 
 
 @lru_cache(4096)
@@ -14,7 +15,7 @@ def canonical(name: str) -> str:
 
 def kind_of(name: str) -> str:
     """Names of one kind may be given to one object in turn."""
-    return VEHICLES[0] if canonical(name) in VEHICLES else canonical(name)
+    return VEHICLE if canonical(name) in VEHICLES else canonical(name)
 
 
 def category_for(label: str) -> str:

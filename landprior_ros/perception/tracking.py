@@ -10,8 +10,9 @@ from landprior_ros.arrays import Array, Image
 from landprior_ros.perception import association, boxes, motion
 from landprior_ros.perception.covariance import SURE
 from landprior_ros.perception.detections import Detections
+from landprior_ros.perception.lanes import lane_log_odds
 from landprior_ros.perception.motion import POSITION, VELOCITY, Measurement, Motion
-from landprior_ros.perception.names import kind_of
+from landprior_ros.perception.names import VEHICLE, kind_of
 from landprior_ros.perception.table import NONE, column
 from landprior_ros.perception.viewpoint import bearing, body_axes, level_axes, outer, wrap
 
@@ -88,6 +89,8 @@ class Tracker:
         tracks = self._follow_boxes(tracks, found, appearance)
         tracks, found = _follow_names(tracks, found)
         tracks, found = self._follow_motion(tracks, found, scan_age)
+        if self.enabled and stamp is not None:
+            found = _along_lanes(found, tracks.kind == VEHICLE)
         tracks, found = self._follow_headings(tracks, found)
         tracks = replace(tracks, seen_at=np.full(len(tracks), self._now))
         # Bounded, even if the stamps never advance.
@@ -235,6 +238,24 @@ def _follow_names(tracks: Tracks, found: Detections) -> tuple[Tracks, Detections
     is_kind = np.array([kind_of(name) for name in names], str) != tracks.kind
     parent = np.where(is_kind, found.known_name, "")
     return tracks, replace(found, category=names, parent=parent)
+
+
+def _along_lanes(found: Detections, is_vehicle: Array) -> Detections:
+    """Its neighbours may turn a doubtful vehicle round. They never make it surer."""
+    rows = np.flatnonzero(is_vehicle & found.has_cuboid & np.isfinite(found.heading_confidence))
+    if len(rows) < 2:
+        return found
+    own = _log_odds(found)
+    joint = own.copy()
+    joint[rows] += lane_log_odds(found[rows])
+    turn = np.pi * (joint < 0)
+    doubted = np.abs(joint) < own
+    return replace(
+        found,
+        alpha=wrap(found.alpha + turn),
+        rotation_y=wrap(found.rotation_y + turn),
+        heading_confidence=np.where(doubted, expit(np.abs(joint)), found.heading_confidence),
+    )
 
 
 def _log_odds(found: Detections) -> Array:

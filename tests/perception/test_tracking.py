@@ -96,6 +96,31 @@ def test_a_sure_heading_outweighs_several_doubtful_ones():
         assert degrees_apart(found.alpha[0], 0 if frame < 5 else np.pi) < 5
 
 
+@pytest.mark.parametrize(
+    ("name", "sideways", "confidence", "stamp", "turned"),
+    [
+        ("car", 0.3, 0.7, 0, True),
+        ("car", 0.3, 0.98, 0, False),  # parked the wrong way
+        ("car", -3.5, 0.7, 0, False),  # oncoming
+        ("person", 0.3, 0.7, 0, False),
+        ("car", 0.3, 0.7, None, False),
+    ],
+)
+def test_a_doubtful_car_faces_as_its_lane_does(name, sideways, confidence, stamp, turned):
+    found, image = scene((0, 10, -1.57), (1, 100, 1.57))
+    found = replace(
+        found,
+        category=["car", name],
+        heading_confidence=[0.99, confidence],
+        centre_xyz=[(0, 1, 10), (sideways, 1, 18)],
+        size_lwh=[(4, 2, 1.5)] * 2,
+        rotation_y=found.alpha,
+    )
+    tracked = Tracker()(found, image, stamp)
+    assert degrees_apart(tracked.rotation_y, [-1.57, -1.57 if turned else 1.57]).max() < 1
+    assert (tracked.heading_confidence <= found.heading_confidence + 1e-9).all()
+
+
 def test_a_frame_without_a_stamp_is_a_still():
     track = Tracker()
     assert [track(*named("car"), stamp).track[0] for stamp in (0, None, None, 0.1)] == [1, 2, 3, 4]
@@ -219,3 +244,4 @@ def test_tracking_steadies_the_real_sequence(real_data, cars):
     assert after["matches"] == before["matches"] > 200
     assert after["id switches"] <= 0.02 * after["matches"]
     assert after["flips"] <= 0.6 * before["flips"]
+    assert after["reversed"] <= before["reversed"]
