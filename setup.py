@@ -4,7 +4,7 @@ from setuptools import find_packages, setup
 
 NAME = "landprior_ros"
 # What no node uses: scoring, plots, reports and meshes.
-TOOLS = ["jinja2", "matplotlib>=3.7", "shapely>=2", "threadpoolctl", "trimesh>=4.5"]
+TOOLS = ["jinja2", "matplotlib>=3.7", "shapely>=2", "trimesh>=4.5"]
 
 setup(
     name=NAME,
@@ -36,6 +36,7 @@ setup(
         "rosbags>=0.11.7",
         "rosbags-image>=0.10.4",
         "scipy>=1.8",
+        "threadpoolctl>=3.5",
         "tqdm",
         "typer>=0.12",
         "zstandard",

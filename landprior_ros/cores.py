@@ -1,9 +1,13 @@
-"""How many CPU cores this process may really use."""
+"""How many CPU cores this process may really use, and keeping them for the models."""
 
 import math
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+
+from threadpoolctl import ThreadpoolController
 
 CGROUPS = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
@@ -38,3 +42,15 @@ def cpu_quota(membership: str, root: Path) -> float:
                 if microseconds > 0:
                     quotas.append(microseconds / period)
     return min(quotas)
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """After one large product, OpenBLAS's threads spin for 100 ms, on ONNX Runtime's cores."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 MAX_SHOWN = 50
 # The modules that setup.py's extras bring.
 EXTRAS = {
-    "tools": ("jinja2", "matplotlib", "shapely", "threadpoolctl", "trimesh"),
+    "tools": ("jinja2", "matplotlib", "shapely", "trimesh"),
     "train": ("onnxscript", "safetensors", "timm", "torch"),
 }
 

@@ -1,8 +1,11 @@
 import math
 
+import numpy as np
 import pytest
+from threadpoolctl import ThreadpoolController
 
-from landprior_ros import cores
+from landprior_ros import Frame, Pipeline, cores
+from landprior_ros.synthetic.street import CAMERA, Street
 
 V1 = "4:memory:/other\n2:cpu,cpuacct:/docker/abc\n0::/\n"
 
@@ -33,3 +36,19 @@ def test_cores_are_the_mask_cut_to_the_quota(monkeypatch, quota, expected):
     monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 4, 5})
     monkeypatch.setattr(cores, "cpu_quota", lambda *_: quota)
     assert cores.usable_cores() == expected
+
+
+def test_blas_has_one_thread_during_a_frame_and_its_own_number_after(cars):
+    cores._thread_pools.cache_clear()  # other tests may have loaded more libraries since
+    blas = ThreadpoolController().select(user_api="blas")
+    during = []
+
+    def scan():
+        during.extend(library["num_threads"] for library in blas.info())
+        return np.zeros((0, 3))
+
+    with blas.limit(limits=2):
+        before = blas.info()
+        Pipeline(cars).process(Frame(Street(0).render().image, 0, CAMERA, points=scan))
+        assert set(during) == {1}
+        assert blas.info() == before

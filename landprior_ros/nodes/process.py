@@ -15,6 +15,7 @@ from rclpy.logging import get_logger
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
+from landprior_ros.cores import serial_blas
 from landprior_ros.errors import InputError
 
 M_TRIM_THRESHOLD = -1  # from malloc.h
@@ -64,7 +65,7 @@ class Process:
     def run(self, name: str, body: Callable[[], None]) -> None:
         """Bad input ends the process with one line and a non-zero status."""
         try:
-            with contextlib.suppress(Stopped, ExternalShutdownException):
+            with contextlib.suppress(Stopped, ExternalShutdownException), serial_blas():
                 body()
         except (InputError, ParameterException) as error:
             get_logger(name).fatal(str(error))

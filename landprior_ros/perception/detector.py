@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from landprior_ros.arrays import Array, Image
+from landprior_ros.cores import serial_blas
 from landprior_ros.errors import InputError
 from landprior_ros.model.card import Category, DetectorCard
 from landprior_ros.perception import boxes as rectangles
@@ -40,6 +41,7 @@ class Detector(Configured[DetectorCard]):
     def _taught(self) -> list[Category]:
         return [category for category in self.card.on_crops if category.name in self.thresholds]
 
+    @serial_blas()
     def __call__(
         self, image: Image, camera: Camera | None = None, boxes: ArrayLike | None = None
     ) -> Detections:

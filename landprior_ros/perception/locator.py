@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from landprior_ros.arrays import Array, Image, sigmoid
+from landprior_ros.cores import serial_blas
 from landprior_ros.errors import InputError
 from landprior_ros.model.card import MAX_STEPS, LandmarkCard, Recheck, Zoom
 from landprior_ros.perception import boxes as rectangles
@@ -35,6 +36,7 @@ class Guesses(NamedTuple):
 class Locator(Configured[LandmarkCard]):
     card_type = LandmarkCard
 
+    @serial_blas()
     def __call__(
         self, image: Image, boxes: ArrayLike | None = None, only: Array | bool = True
     ) -> Landmarks:

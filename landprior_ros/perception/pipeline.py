@@ -11,6 +11,7 @@ import numpy as np
 
 from landprior_ros import load
 from landprior_ros.arrays import Array, Image
+from landprior_ros.cores import serial_blas
 from landprior_ros.errors import InputError
 from landprior_ros.model.uncertainty import ErrorModel
 from landprior_ros.perception import boxes, cuboid_fit, cuboids, drawing, frustums
@@ -98,6 +99,7 @@ class Pipeline:
         self._mapper = Mapper(track)
         self.use(*models or ["cars"])
 
+    @serial_blas()
     def process(self, frame: Frame) -> Result:
         problems: dict[str, str] = {}
         frame = _plausible(frame, problems)
