@@ -123,7 +123,7 @@ def write_sheet(outcomes: Sequence[Outcome], path: Path) -> None:
             ("false alarms", outcome.false_alarms, (70, 70, 255)),
         ):
             row = np.zeros((24 + TILE * bool(cases), TILES * TILE, 3), np.uint8)
-            _write(row, f"{outcome.name}: {len(cases)} {title}", colour)
+            _write(row, f"{outcome.name}, {title}: {len(cases)}", colour)
             ranked = sorted(cases, key=lambda case: -case.score)
             shown = np.linspace(0, len(cases) - 1, min(len(cases), TILES)).astype(int)
             for place, index in enumerate(shown):

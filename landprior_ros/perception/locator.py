@@ -1,6 +1,7 @@
 """The locator: an image in, little landmarks out."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +15,13 @@ from landprior_ros.perception import boxes as rectangles
 from landprior_ros.perception import warps
 from landprior_ros.perception.images import check_image, shrunk
 from landprior_ros.perception.landmarks import Landmarks
+from landprior_ros.perception.names import canonical, opposite
 from landprior_ros.perception.options import Configured
+from landprior_ros.perception.viewpoint import outer
 
 BATCH = 32  # crops in one run, which bounds the memory
 SAME_POINT = 6.0  # pixels of a view
 UNSEEN = -12.0  # the logit of a point that a window does not show
-TINY = 1e-12
 BODY = 0.8  # the share of a box's width and height that its object surely hides
 
 
@@ -74,32 +76,23 @@ class Locator(Configured[LandmarkCard]):
         found = found.mapped(warps.scaling(scale, (0, 0)))
         if recheck:
             found = self._rechecked(image, found, recheck, 1 / scale[1])
-        found = replace(found, box_index=None)
+        found = self._calibrated(replace(found, box_index=None))
         return found[found.passing(self.thresholds)]
 
     def _rechecked(
         self, image: Image, found: Landmarks, recheck: Recheck, seen: float
     ) -> Landmarks:
         """The best points' logits, averaged with those in windows. `seen` is the first scale."""
-        kind = self._kinds(found)
-        slope, shift, _ = self._calibrations[kind].T
-        score = found.score.clip(TINY, 1 - TINY)
-        logit = (np.log(score / (1 - score)) - shift) / slope
         scale = recheck.scale * seen
         extent = scale * np.sqrt(np.nan_to_num(found.size_xy).prod(axis=1))
-        rows = np.flatnonzero(
-            (logit >= recheck.min_logit) & (extent < recheck.share * recheck.side)
-        )
-        if not len(rows := rows[: recheck.most]):
+        wanted = (found.score >= recheck.min_logit) & (extent < recheck.share * recheck.side)
+        if not len(rows := np.flatnonzero(wanted)[: recheck.most]):
             return found
         mirrored = np.tile([-scale, scale], (len(rows), 1))
-        guesses = self._around(image, found.xy[rows], mirrored, (recheck.side,) * 2)
-        own = np.arange(len(rows)), kind[rows]
+        logit, xy, _ = self._around(image, found[rows], mirrored, (recheck.side,) * 2)
         reach = np.maximum(extent[rows, None] / 2, SAME_POINT * recheck.scale)
-        near = np.linalg.norm(guesses.xy[own], axis=-1) < reach
-        logit[rows] += np.where(near, guesses.logit[own], UNSEEN).max(axis=1)
-        logit[rows] /= 2
-        return replace(found, score=sigmoid(slope * logit + shift))
+        again = np.where(np.linalg.norm(xy, axis=-1) < reach, logit, UNSEEN).max(axis=1)
+        return found.updated(rows, replace(found[rows], score=(found.score[rows] + again) / 2))
 
     def _in_boxes(self, image: Image, xyxy: Array, only: Array | bool) -> Landmarks:
         xyxy = rectangles.clipped(xyxy, *image.shape[1::-1])
@@ -117,34 +110,55 @@ class Locator(Configured[LandmarkCard]):
             if self.card.zoom and len(found):
                 found = self._zoomed(image, found, xyxy[found.box_index], self.card.zoom)
             parts.append(found)
-        found = Landmarks.concatenate(parts)
+        found = self._calibrated(Landmarks.concatenate(parts))
         return found if not any(self.thresholds.values()) else found[~_hidden(found, xyxy)]
 
     def _zoomed(self, image: Image, found: Landmarks, owners: Array, zoom: Zoom) -> Landmarks:
-        """Each point moved to the best guess near it, in a magnified window."""
-        scales = zoom.canvas[1] / (zoom.height * rectangles.heights(owners))[:, None]
-        guesses = self._around(image, found.xy, scales.repeat(2, axis=1), zoom.canvas)
-        own = np.arange(len(found)), self._kinds(found)
-        near = np.linalg.norm(guesses.xy[own], axis=-1) < zoom.reach * zoom.canvas[1]
-        best = *own, np.where(near, guesses.logit[own], -np.inf).argmax(axis=1)
-        spread = self._calibrations[own[1], 2:]
+        """Each point moved to the best guess near it, in a magnified window or the mean of two."""
+        flips = np.array([(1, 1), (-1, 1)][: 1 + zoom.mirrored])
+        row = np.arange(len(found)).repeat(len(flips))
+        scale = zoom.canvas[1] / (zoom.height * rectangles.heights(owners[row]))
+        scales = scale[:, None] * np.tile(flips, (len(found), 1))
+        logit, xy, covariance = self._around(image, found[row], scales, zoom.canvas)
+        near = np.linalg.norm(xy, axis=-1) < zoom.reach * zoom.canvas[1]
+        best = np.arange(len(row)), np.where(near, logit, -np.inf).argmax(axis=1)
+        shares = (np.arange(len(found))[:, None] == row) * near.any(axis=1)
+        moved = np.flatnonzero(shares.any(axis=1))
+        shares = shares[moved] / shares[moved].sum(axis=1, keepdims=True)
         closer = replace(
-            found,
-            xy=found.xy + guesses.xy[best] / scales,
-            covariance=guesses.covariance[best] * (spread / scales**2)[..., None],
+            found[moved],
+            xy=found.xy[moved] + shares @ (xy[best] / scales),
+            covariance=np.tensordot(shares, covariance[best] / outer(scales), 1),
         )
-        rows = np.flatnonzero(near.any(axis=1))
-        return found.updated(rows, closer[rows])
+        return found.updated(moved, closer)
 
-    def _around(self, image: Image, xy: Array, scales: Array, canvas: warps.Size) -> Guesses:
-        """In a window on each point, with `xy` from the window's middle."""
+    def _around(
+        self, image: Image, found: Landmarks, scales: Array, canvas: warps.Size
+    ) -> tuple[Array, Array, Array]:
+        """The logits, offsets and covariances of each point's kind, in a window centred on it."""
         middle = np.divide(canvas, 2)
-        affines = map(warps.scaling, scales, middle - scales * xy)
+        affines = map(warps.scaling, scales, middle - scales * found.xy)
         guesses = self._guesses(np.stack([warps.warped(image, a, canvas) for a in affines]))
-        return guesses._replace(xy=guesses.xy - middle)
+        kind = self._kinds(found)
+        own = np.arange(len(found)), np.where(scales[:, 0] < 0, self._opposites[kind], kind)
+        return guesses.logit[own], guesses.xy[own] - middle, guesses.covariance[own]
+
+    def _calibrated(self, found: Landmarks) -> Landmarks:
+        slope, shift, spread = self._calibrations[self._kinds(found)].T
+        return replace(
+            found,
+            score=sigmoid(slope * found.score + shift),
+            covariance=spread[:, None, None] * found.covariance,
+        )
 
     def _kinds(self, found: Landmarks) -> Array:
         return np.array([self.card.names.index(name) for name in found.category], int)
+
+    @cached_property
+    def _opposites(self) -> Array:
+        """Each kind's in a mirror."""
+        kinds = {canonical(name): kind for kind, name in enumerate(self.card.names)}
+        return np.array([kinds.get(opposite(name), kind) for name, kind in kinds.items()])
 
     @property
     def _calibrations(self) -> Array:
@@ -154,9 +168,9 @@ class Locator(Configured[LandmarkCard]):
         return Guesses(*self.model.run(Guesses._fields[: 4 + self.card.has_size], images=views))
 
     def _in_views(self, views: Array, min_logit: float = np.inf) -> Landmarks:
-        """Those that pass their threshold, or this logit. `box_index` says which view."""
+        """Those that pass their threshold or this logit, uncalibrated. `box_index` is the view."""
         guesses = self._guesses(views)
-        slope, shift, spread = self._calibrations.T
+        slope, shift, _ = self._calibrations.T
         score = sigmoid(guesses.logit * slope[:, None] + shift[:, None])
         thresholds = [self.thresholds.get(name, np.inf) for name in self.card.names]
         kept = (score >= np.array(thresholds)[:, None]) | (guesses.logit >= min_logit)
@@ -168,9 +182,9 @@ class Locator(Configured[LandmarkCard]):
         return Landmarks(
             np.array(self.card.names)[kind],
             guesses.xy[rows],
-            score[rows],
+            guesses.logit[rows],
             box_index=view,
-            covariance=guesses.covariance[rows] * spread[kind, None, None],
+            covariance=guesses.covariance[rows],
             size_xy=None if guesses.size is None else guesses.size[rows],
             chain=chain,
         )

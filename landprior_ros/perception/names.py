@@ -5,6 +5,7 @@ from functools import lru_cache
 
 VEHICLES = ("car", "van", "truck", "bus")
 VEHICLE = VEHICLES[0]  # their kind
+OPPOSITES = {"left": "right", "right": "left"}
 
 
 @lru_cache(4096)
@@ -16,6 +17,11 @@ def canonical(name: str) -> str:
 def kind_of(name: str) -> str:
     """Names of one kind may be given to one object in turn."""
     return VEHICLE if canonical(name) in VEHICLES else canonical(name)
+
+
+def opposite(name: str) -> str:
+    """What a mirror makes of a name: a left wrist is then a right one."""
+    return " ".join(OPPOSITES.get(word, word) for word in canonical(name).split())
 
 
 def category_for(label: str) -> str:

@@ -13,6 +13,11 @@ NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)  # Jordan et al. (2024)
 ADAM_RMS = 0.2  # of a typical AdamW update; Muon's are scaled to it, so one rate suits both
 
 
+def mixed_precision(training: bool) -> torch.autocast:
+    """Training is in bfloat16 on a CPU that has it."""
+    return torch.autocast("cpu", enabled=training and BFLOAT16)
+
+
 class Optimiser(torch.optim.AdamW):
     """torch's own Muon takes matrices only."""
 

@@ -130,6 +130,7 @@ class LandmarkRecipe(Recipe):
     pyramid: bool = False  # the heat map lies on a detector's feature pyramid, for every size
     chain: int = Field(0, ge=0, le=MAX_STEPS)  # steps
     chain_channels: int = Field(32, ge=4, le=512)
+    chain_stride: Literal[8, 16] = 16  # pixels between its locations
     reach: float = Field(50, gt=0)  # pixels that the 5×5 grid of offsets spans to each side
     carry: bool = False  # each step also gets the features of the one before
     second_look: int = Field(0, ge=0, le=256)  # pixels a side, seen again around each candidate
@@ -160,6 +161,8 @@ class LandmarkRecipe(Recipe):
     def _is_coherent(self) -> "LandmarkRecipe":
         rules = {
             "`answer: chain` needs a `chain` of 1 or more": self.answer != "chain" or self.chain,
+            "the `paper` backbone has stride 16": self.backbone != "paper"
+            or self.chain_stride == 16,
             "`answer: image` needs `within`": self.answer != "image" or self.within,
             "`answer: image` takes no `chain`": self.answer != "image" or not self.chain,
             "`second_look` needs `answer: map`": self.answer == "map" or not self.second_look,

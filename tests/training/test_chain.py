@@ -56,7 +56,7 @@ def test_an_inner_step_aims_at_the_next_latent_landmark_and_both_learn():
 def test_the_radial_basis_is_centred_on_the_prediction():
     features = torch.zeros(1, 1, 2, 3)
     assert locations(features, 16)[4].tolist() == [24, 24]
-    values = radial_basis(torch.tensor([[[24.0, 9]]]), features, 16)[0, 0]
+    values = radial_basis(torch.tensor([[[24.0, 9]]]), features, 16, 15)[0, 0]
     assert values[1, 1].item() == pytest.approx(math.exp(-0.5))
 
 

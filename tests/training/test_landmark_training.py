@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,12 @@ from safetensors.torch import load_file
 import landprior_ros
 from landprior_ros.io.labels.formats import read_dataset
 from landprior_ros.model.builder import Builder
+from landprior_ros.perception import boxes
 from landprior_ros.samples import Keypoints
 from landprior_ros.training.checkpoint import Checkpoint
+from landprior_ros.training.landmarks.batches import Batch
 from landprior_ros.training.landmarks.comparison import METHODS, TASKS
+from landprior_ros.training.landmarks.context import from_afar, painted_out
 from landprior_ros.training.landmarks.job import LandmarkJob
 from landprior_ros.training.landmarks.network import Network
 from landprior_ros.training.loop import Batches, fit
@@ -47,6 +51,28 @@ def test_every_shipped_recipe_and_comparison_is_valid():
     assert len([read_recipe(path) for path in (ROOT / "training/recipes").glob("*.yaml")]) >= 10
     for task in TASKS.values():
         assert all(read_recipe(Path(METHODS[m][0]), task.changes).categories for m in task.paper)
+
+
+def test_the_handles_recipe_takes_landmarks_that_rendered_streets_lack(streets):
+    own = streets[0].keypoints
+    samples = [replace(streets[0], keypoints=replace(own, category=["badge"] * len(own)))]
+    changes = ["categories=badge", "rendered_share=0.5", "rendered_streets=1"]
+    job = LandmarkJob(read_recipe(Path("door_handles"), changes), samples)
+    assert (Batch(*Batches(job)[1]).kinds == 0).any(axis=1).mean() > 0.9
+
+
+def test_probes_keep_the_labels_on_their_landmarks(streets):
+    sample = streets[0]
+    car = np.argmax(boxes.heights(sample.labels.xyxy[sample.keypoints.box_index]))
+    x, y = sample.keypoints.xy[car].astype(int)
+    changed = (painted_out(sample).image() != sample.image()).any(axis=2)
+    assert changed[y, x] and changed.mean() < 0.01
+
+    far = from_afar(sample, 40)
+    assert boxes.heights(far.labels.xyxy).max() == pytest.approx(40)
+    assert far.keypoints.xy / far.image().shape[1::-1] == pytest.approx(
+        sample.keypoints.xy / sample.image().shape[1::-1], abs=0.01
+    )
 
 
 def test_several_kinds_and_a_chain_are_exported(streets, tmp_path):
@@ -136,7 +162,7 @@ def test_two_processes_train_what_one_does(kitti_object, tmp_path, recipe):
         "from landprior_ros.cli.main import main\nfrom landprior_ros.training import train\n"
         "from landprior_ros.training.detector import train as detector\n"
         "detector.finish = train.LandmarkJob.finish = lambda *_: None\n"
-        "from landprior_ros.training.detector import layers\nlayers.BFLOAT16 = False\nmain()\n"
+        "from landprior_ros.training import optimiser\noptimiser.BFLOAT16 = False\nmain()\n"
     )
     changes = ["pretrained=false", "canvas=[160,128]", "batch=4", "steps=3", "learning_rate=1.0e-7"]
     changes += ["drop_path=0", "rendered_share=0"]

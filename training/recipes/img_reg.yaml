@@ -3,7 +3,8 @@ kind: landmarks
 categories: [door_handle]
 within: [car]
 tolerance: 0.02
-canvas: [192, 96]
-steps: 600
+canvas: [256, 128]
+steps: 11500
+optimiser: muon
 holdout: 0.05
 answer: image

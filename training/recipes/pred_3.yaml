@@ -3,8 +3,11 @@ kind: landmarks
 categories: [door_handle]
 within: [car]
 tolerance: 0.02
-canvas: [192, 96]
-steps: 600
+canvas: [256, 128]
+steps: 9200
+optimiser: muon
 holdout: 0.05
 answer: chain
 chain: 3
+chain_stride: 8
+reach: 25

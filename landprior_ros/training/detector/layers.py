@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from landprior_ros.training.optimiser import BFLOAT16
+from landprior_ros.training.optimiser import mixed_precision
 
 PIXELS = "pixels"  # the input: BGR, from 0 to 255
 # Weights have 7 bits: without VNNI, a CPU's sum of two 8-bit products can saturate.
@@ -171,9 +171,8 @@ class Layers(nn.Module):
         return self
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
-        """From N×H×W×3 bytes. Training is in bfloat16 on a CPU that has it."""
-        fast = self.training and not self.int8 and pixels.is_cpu and BFLOAT16
-        with torch.autocast("cpu", enabled=fast):
+        """From N×H×W×3 bytes."""
+        with mixed_precision(self.training and not self.int8 and pixels.is_cpu):
             values = self.tensors(pixels)
         return [values[name] for name in self.outputs]
 

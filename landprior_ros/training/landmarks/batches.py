@@ -59,7 +59,8 @@ class Examples:
         self, size: tuple[int, int], zoom: Zoom | None, rng: np.random.Generator
     ) -> tuple[Array, ...]:
         recipe = self.recipe
-        views = self.rendered if rng.random() < recipe.rendered_share else self.views
+        rendered = rng.random() < recipe.rendered_share and self.rendered.landmarks
+        views = self.rendered if rendered else self.views
         if zoom:
             view = views.zoomed(zoom, rng)
         else:

@@ -7,8 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from landprior_ros.training.optimiser import mixed_precision
+from landprior_ros.training.recipe import LandmarkRecipe
+
 GRID = (-1, -0.5, 0, 0.5, 1)  # of the reach, along each axis
-RADIAL_BASIS_SIGMA = 15.0  # pixels
+RADIAL_BASIS_SIGMA = 15 / 16  # of the chain's stride
 GAMMA = 0.1  # the weight of each location's own error, beside that of their mean
 INNER_WEIGHT = 0.1  # of every step's loss but the last
 
@@ -38,10 +41,10 @@ def decode(outputs: Tensor, places: Tensor, reach: float) -> Step:
     return Step(confidence, estimates, (weights * places).sum(-2), (weights * estimates).sum(-2))
 
 
-def radial_basis(point: Tensor, features: Tensor, stride: int) -> Tensor:
+def radial_basis(point: Tensor, features: Tensor, stride: int, sigma: float) -> Tensor:
     """A point of each kind as a map beside `features`, 1 at its peak."""
     squared = (locations(features, stride) - point[..., None, :]).square().sum(-1)
-    values = torch.exp(-squared / (2 * RADIAL_BASIS_SIGMA**2))
+    values = torch.exp(-squared / (2 * sigma**2))
     return values.reshape(*point.shape[:2], *features.shape[2:])
 
 
@@ -64,31 +67,36 @@ def chain_loss(steps: list[Step], target: Tensor) -> Tensor:
 class Chain(nn.Module):
     """One layer of its own for each step, then two that all steps share."""
 
-    def __init__(
-        self, inputs: int, kinds: int, steps: int, width: int, reach: float, carry: bool
-    ) -> None:
+    def __init__(self, recipe: LandmarkRecipe, inputs: int) -> None:
         super().__init__()
-        self.kinds = kinds
-        self.reach = reach
-        self.carry = carry
+        self.kinds = kinds = len(recipe.categories)
+        self.stride = recipe.chain_stride
+        self.sigma = RADIAL_BASIS_SIGMA * self.stride
+        self.reach = recipe.reach
+        self.carry = recipe.carry
+        width = recipe.chain_channels
         self.own = nn.ModuleList(
             nn.Sequential(nn.Conv2d(inputs + kinds, width, 5, padding=2), nn.BatchNorm2d(width))
-            for _ in range(steps)
+            for _ in range(recipe.chain)
         )
         self.shared = nn.Conv2d(width, width, 5, padding=2)
         self.outputs = nn.Conv2d(width, kinds * (1 + len(GRID) ** 2), 5, padding=2)
 
-    def forward(self, features: Tensor, stride: int, hint_height: float) -> list[Step]:
-        hint = torch.ones_like(features[:, :1])
-        places = locations(features, stride)
-        hint = hint.expand(-1, self.kinds, -1, -1)
+    def forward(self, features: Tensor, hint_height: float) -> list[Step]:
+        places = locations(features, self.stride)
+        hint = torch.ones_like(features[:, :1]).expand(-1, self.kinds, -1, -1)
         carried = None
         steps = []
         for own in self.own:
-            hidden = own(torch.cat([features, hint], dim=1))
-            hidden = self.shared((hidden if carried is None else hidden + carried).relu()).relu()
-            outputs = self.outputs(hidden).flatten(2).unflatten(1, (self.kinds, -1))
+            with mixed_precision(self.training):
+                hidden = own(torch.cat([features, hint], dim=1))
+                hidden = hidden if carried is None else hidden + carried
+                hidden = self.shared(hidden.relu()).relu()
+                outputs = self.outputs(hidden)
+            outputs = outputs.float().flatten(2).unflatten(1, (self.kinds, -1))
             steps.append(decode(outputs.transpose(2, 3), places, self.reach))
-            hint = hint_height * radial_basis(steps[-1].prediction, features, stride)
+            hint = hint_height * radial_basis(
+                steps[-1].prediction, features, self.stride, self.sigma
+            )
             carried = hidden if self.carry else None
         return steps

@@ -11,9 +11,10 @@ from landprior_ros.training.landmarks.chain import Chain, Step, radial_basis
 from landprior_ros.training.landmarks.extractor import Extractor
 from landprior_ros.training.landmarks.heat_map import Estimates, HeatMap, covariance, peaks
 from landprior_ros.training.landmarks.second_look import SecondLook
+from landprior_ros.training.optimiser import mixed_precision
 from landprior_ros.training.recipe import LandmarkRecipe
 
-CHAIN_STRIDE = 16
+PAPER_STRIDE = 16
 # Channels, kernel and stride.
 PAPER_TRUNK = ((3, 0, 0), (32, 3, 2), (64, 3, 2), (64, 3, 2), (64, 3, 1), (128, 3, 2), (128, 5, 1))
 # The radial basis's peak: the paper's, and one that does not drown normalised features.
@@ -53,7 +54,7 @@ class Network(nn.Module):
         paper = recipe.backbone == "paper"
         self.kinds = len(recipe.categories)
         self.extractor = PaperTrunk() if paper else Extractor(recipe)
-        self.stride, self.hint = (CHAIN_STRIDE, PAPER_HINT) if paper else (8, HINT)
+        self.stride, self.hint = (PAPER_STRIDE, PAPER_HINT) if paper else (8, HINT)
         self.canvas = recipe.canvas
         self.candidates = IN_A_CROP if recipe.within else IN_AN_IMAGE
         self.detail = recipe.detail
@@ -62,12 +63,11 @@ class Network(nn.Module):
 
         self.chain = self.heat_map = self.regression = self.second_look = None
         if recipe.chain:
-            shape = recipe.chain, recipe.chain_channels, recipe.reach, recipe.carry
-            self.chain = Chain(width, self.kinds, *shape)
+            self.chain = Chain(recipe, width)
         if recipe.answer == "map":
             self.heat_map = HeatMap(width + self.kinds * bool(recipe.chain), width, self.kinds)
         if recipe.answer == "image":
-            inputs = width * recipe.canvas[0] * recipe.canvas[1] // CHAIN_STRIDE**2
+            inputs = width * recipe.canvas[0] * recipe.canvas[1] // PAPER_STRIDE**2
             hidden = nn.Linear(inputs, 256), nn.LayerNorm(256), nn.ReLU()
             self.regression = nn.Sequential(nn.Flatten(), *hidden, nn.Linear(256, 2 * self.kinds))
         if recipe.second_look:
@@ -76,15 +76,20 @@ class Network(nn.Module):
     def first_stage(self, pixels: Tensor) -> FirstStage:
         if self.detail > 1:
             pixels = functional.interpolate(pixels, self.canvas[::-1], mode="bilinear")
-        features = self.extractor(pixels)[0]
-        coarse = functional.avg_pool2d(features, CHAIN_STRIDE // self.stride)
-        steps = self.chain(coarse, CHAIN_STRIDE, self.hint) if self.chain else []
+        with mixed_precision(self.training):
+            features = self.extractor(pixels)[0].float()
+        steps: list[Step] = []
+        hints = []
+        if self.chain:
+            pooled = functional.avg_pool2d(features, self.chain.stride // self.stride)
+            steps = self.chain(pooled, self.hint)
+            hints = [radial_basis(steps[-1].prediction, features, self.stride, self.chain.sigma)]
         if self.heat_map:
-            hints = [radial_basis(step.prediction, features, self.stride) for step in steps[-1:]]
             cells = self.heat_map(torch.cat([features, *hints], dim=1), self.stride)
             return FirstStage(features, steps, cells)
         if self.regression:
-            shares = 0.5 + 0.25 * self.regression(coarse).unflatten(1, (self.kinds, 1, 2))
+            pooled = functional.avg_pool2d(features, PAPER_STRIDE // self.stride)
+            shares = 0.5 + 0.25 * self.regression(pooled).unflatten(1, (self.kinds, 1, 2))
             xy = shares * shares.new_tensor(self.canvas)
         else:
             xy = steps[-1].prediction[:, :, None]

@@ -12,7 +12,7 @@ from landprior_ros.arrays import Array, Image
 from landprior_ros.model.card import Zoom
 from landprior_ros.perception import boxes, warps
 from landprior_ros.perception.images import shrunk
-from landprior_ros.perception.names import canonical
+from landprior_ros.perception.names import canonical, opposite
 from landprior_ros.perception.table import NONE
 from landprior_ros.samples import DONT_CARE, Keypoints, Sample
 from landprior_ros.training.detector.windows import draw
@@ -44,7 +44,6 @@ AIMED_SHARE = 0.4  # of windows hold a labelled landmark
 DECOY_SHARE = 0.3  # of the rest hold a decoy, if any is labelled
 WALL_SHARE = 0.65  # of an image, from the top
 MAX_SOURCE_PIXELS = 2_000_000  # of an image that objects are cropped from
-OPPOSITES = {"left": "right", "right": "left"}
 
 Shares = Sequence[tuple[int, float]]  # of each data set in turn: its samples, and its share
 
@@ -245,11 +244,6 @@ def _weights(own: Array, shares: Shares) -> Array:
 def any_height(view: int, rng: np.random.Generator) -> float:
     """Pixels, of a landmark in a view so high. The high views are kept for the large ones."""
     return log_uniform(max(MIN_UNIT, (view - ANY_SIZE_HEIGHTS[0]) / 3), 0.9 * view, rng)
-
-
-def opposite(name: str) -> str:
-    """What a mirror makes of a name: a left wrist is then a right one."""
-    return " ".join(OPPOSITES.get(word, word) for word in canonical(name).split())
 
 
 @lru_cache(CACHED_IMAGES)
