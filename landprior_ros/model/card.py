@@ -238,7 +238,6 @@ class Zoom(BaseModel):
     canvas: tuple[Side, Side]
     height: PositiveFloat = 0.4  # of the window, in the box's
     reach: Share = 0.2  # of the window's height: how far the point may move
-    mirrored: bool = False  # the window's mirror image is looked at too, and the points averaged
 
 
 class Recheck(BaseModel):

@@ -17,7 +17,6 @@ from landprior_ros.perception.images import check_image, shrunk
 from landprior_ros.perception.landmarks import Landmarks
 from landprior_ros.perception.names import canonical, opposite
 from landprior_ros.perception.options import Configured
-from landprior_ros.perception.viewpoint import outer
 
 BATCH = 32  # crops in one run, which bounds the memory
 SAME_POINT = 6.0  # pixels of a view
@@ -114,23 +113,18 @@ class Locator(Configured[LandmarkCard]):
         return found if not any(self.thresholds.values()) else found[~_hidden(found, xyxy)]
 
     def _zoomed(self, image: Image, found: Landmarks, owners: Array, zoom: Zoom) -> Landmarks:
-        """Each point moved to the best guess near it, in a magnified window or the mean of two."""
-        flips = np.array([(1, 1), (-1, 1)][: 1 + zoom.mirrored])
-        row = np.arange(len(found)).repeat(len(flips))
-        scale = zoom.canvas[1] / (zoom.height * rectangles.heights(owners[row]))
-        scales = scale[:, None] * np.tile(flips, (len(found), 1))
-        logit, xy, covariance = self._around(image, found[row], scales, zoom.canvas)
+        """Each point moved to the best guess near it, in a magnified window."""
+        scale = zoom.canvas[1] / (zoom.height * rectangles.heights(owners))[:, None]
+        logit, xy, covariance = self._around(image, found, scale.repeat(2, axis=1), zoom.canvas)
         near = np.linalg.norm(xy, axis=-1) < zoom.reach * zoom.canvas[1]
-        best = np.arange(len(row)), np.where(near, logit, -np.inf).argmax(axis=1)
-        shares = (np.arange(len(found))[:, None] == row) * near.any(axis=1)
-        moved = np.flatnonzero(shares.any(axis=1))
-        shares = shares[moved] / shares[moved].sum(axis=1, keepdims=True)
+        best = np.arange(len(found)), np.where(near, logit, -np.inf).argmax(axis=1)
         closer = replace(
-            found[moved],
-            xy=found.xy[moved] + shares @ (xy[best] / scales),
-            covariance=np.tensordot(shares, covariance[best] / outer(scales), 1),
+            found,
+            xy=found.xy + xy[best] / scale,
+            covariance=covariance[best] / scale[..., None] ** 2,
         )
-        return found.updated(moved, closer)
+        rows = np.flatnonzero(near.any(axis=1))
+        return found.updated(rows, closer[rows])
 
     def _around(
         self, image: Image, found: Landmarks, scales: Array, canvas: warps.Size

@@ -42,9 +42,9 @@ def found_sets(recipe: Recipe, folders: Sequence[Path]) -> tuple[Found, Found]:
 def split(
     samples: Sequence[Sample], spec: DataSet, categories: Sequence[str], recipe: Recipe
 ) -> tuple[list[Sample], list[Sample]]:
-    """Those to train on, and the holdout."""
+    """Those to train on, and the holdout. No seed changes it, so no earlier run has seen it."""
     share = spec.calibrates * (recipe.holdout if spec.holdout is None else spec.holdout)
-    return set_aside(samples, categories, share, recipe.seed)
+    return set_aside(samples, categories, share)
 
 
 def _read(spec: DataSet, folder: Path) -> list[Sample]:

@@ -5,6 +5,8 @@ import pytest
 import landprior_ros
 from landprior_ros import Frame, InputError, Pipeline
 from landprior_ros.io.labels.formats import read_dataset
+from landprior_ros.model.builder import FLOAT, UINT8, Builder, as_model
+from landprior_ros.model.card import METADATA_KEY, LandmarkCard, Recheck
 from landprior_ros.perception import boxes, warps
 from landprior_ros.perception.drawing import STEPS, annotated
 from landprior_ros.perception.placement import landmarks_in
@@ -71,6 +73,33 @@ def test_a_switch_is_found_once_at_every_distance_with_its_size(switches, height
         errors += np.c_[found.xy - truth, found.size_xy[:, 1] - height].tolist()
     assert len(errors) >= 6
     assert (np.median(np.abs(errors), axis=0) < np.array([0.05, 0.05, 0.15]) * height + 1).all()
+
+
+def test_the_flip_test_asks_for_the_right_one_of_a_left_landmark(tmp_path):
+    # Two kinds in the middle of a 128-pixel image: `left` if that half is the brighter.
+    g = Builder("halves")
+    columns = g.ReduceMean(g.Cast("images", to=FLOAT), [1, 3], keepdims=0)
+    weights = np.outer(np.repeat([1, -1], 64), [1, -1]) / 2000
+    logit = g.Unsqueeze(g.MatMul(columns, weights), [2], name="logit")
+    zeros = g.Mul(g.Unsqueeze(logit, [3]), 0.0)
+    g.Add(zeros, [64.0, 64.0], name="xy")
+    g.Add(zeros, [64.0, 64.0], name="chain")
+    g.Add(g.Unsqueeze(zeros, [4]), np.eye(2), name="covariance")
+    ranks = {"logit": 3, "xy": 4, "covariance": 5, "chain": 4}
+    graph = g.graph({"images": (UINT8, 4)}, {name: (FLOAT, rank) for name, rank in ranks.items()})
+    card = LandmarkCard(
+        categories=[{"name": "Left_Hinge"}, {"name": "right hinge"}],
+        crop=(128, 128),
+        max_pixels=128 * 128,
+        tolerance=0.5,
+        rechecks=Recheck(),
+    )
+    (tmp_path / "a.onnx").write_bytes(as_model(graph, {METADATA_KEY: card.model_dump_json()}))
+    image = np.zeros((128, 128, 3), np.uint8)
+    image[:, :64] = 255
+    found = landprior_ros.load(tmp_path / "a.onnx")(image)
+    assert list(found.category) == ["Left_Hinge"]
+    assert found.score[0] > 0.99
 
 
 def test_a_large_image_is_answered_in_its_own_pixels(switches):

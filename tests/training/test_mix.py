@@ -12,7 +12,7 @@ from landprior_ros.perception import heads
 from landprior_ros.perception.detections import Detections
 from landprior_ros.samples import Labels, Sample
 from landprior_ros.training import loop
-from landprior_ros.training.data_sets import found_sets
+from landprior_ros.training.data_sets import found_sets, split
 from landprior_ros.training.detector import mining
 from landprior_ros.training.detector.crops import CropBatch, CropJob
 from landprior_ros.training.detector.dense import DenseBatch, DenseJob
@@ -158,3 +158,11 @@ def test_a_sets_further_labels_join_its_own_and_windows_are_aimed_at_them(tmp_pa
     views = Views(samples, recipe)
     windows = [views.window((96, 96), np.random.default_rng(seed)) for seed in range(60)]
     assert sum(len(view.points) for view in windows) >= 20
+
+
+def test_a_run_with_another_seed_holds_out_what_its_parent_did(streets):
+    def holdout(seed):
+        recipe = read_recipe(Path("det"), [f"seed={seed}", "holdout=0.3"])
+        return [s.name for s in split(streets, DataSet(path="a", share=1), ["car"], recipe)[1]]
+
+    assert holdout(0) == holdout(1) == holdout(2) != []

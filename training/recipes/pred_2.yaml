@@ -4,7 +4,7 @@ categories: [door_handle]
 within: [car]
 tolerance: 0.02
 canvas: [256, 128]
-steps: 10000
+steps: 5200
 optimiser: muon
 holdout: 0.05
 answer: chain

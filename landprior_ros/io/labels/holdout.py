@@ -33,7 +33,7 @@ def with_scenes(samples: Sequence[Sample]) -> list[Sample]:
 
 
 def set_aside(
-    samples: Sequence[Sample], categories: Sequence[str], share: float, seed: int
+    samples: Sequence[Sample], categories: Sequence[str], share: float
 ) -> tuple[list[Sample], list[Sample]]:
     """The training samples, and a holdout of random scenes, at most `share` of the data.
 
@@ -47,7 +47,7 @@ def set_aside(
         objects[sample.scene] += sum(int(table.named(*categories).sum()) for table in labelled)
     room = share * np.array([objects.total(), images.total()])
     aside = set()
-    for scene in np.random.default_rng(seed).permutation(sorted(images)):
+    for scene in np.random.default_rng(0).permutation(sorted(images)):
         cost = np.array([objects[scene], images[scene]])
         if (cost <= room).all():
             aside.add(scene)

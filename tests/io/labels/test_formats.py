@@ -174,7 +174,7 @@ def test_a_made_split_keeps_neighbouring_frames_together(tmp_path, sequences):
     for name in names:
         cv2.imwrite(str(tmp_path / name), np.zeros((2, 2), np.uint8))
     (tmp_path / "a.csv").write_text("image,label,x,y\n" + "".join(f"{n},a,1,1\n" for n in names))
-    kept, aside = set_aside(read_dataset(tmp_path, "train"), ["a"], 0.2, seed=0)
+    kept, aside = set_aside(read_dataset(tmp_path, "train"), ["a"], 0.2)
     assert len(kept) >= len(aside) > 0
     if len(sequences) > 1:
         assert not {s.name.split("_")[0] for s in kept} & {s.name.split("_")[0] for s in aside}

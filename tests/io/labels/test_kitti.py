@@ -87,6 +87,6 @@ def test_scenes_are_set_aside_whole():
     samples = [
         Sample(str(i), np.zeros(0), Labels(["car"] * 2), f"drive{i // 5}") for i in range(100)
     ]
-    kept, aside = set_aside(samples, ["car"], 0.12, seed=0)
+    kept, aside = set_aside(samples, ["car"], 0.12)
     assert (len(kept), len(aside)) == (90, 10)
     assert not {s.scene for s in kept} & {s.scene for s in aside}
