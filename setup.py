@@ -8,7 +8,7 @@ TOOLS = ["jinja2", "matplotlib>=3.7", "shapely>=2", "trimesh>=4.5"]
 
 setup(
     name=NAME,
-    version="0.4.0",
+    version="0.5.0",
     description="Cars with their viewpoint, door handles and light switches, on a CPU.",
     license="Apache-2.0",
     maintainer="landprior maintainers",

@@ -18,13 +18,14 @@ from landprior_ros.io.recordings.inputs import open_input
 from landprior_ros.messages.common import header
 from landprior_ros.messages.points import point_cloud
 from landprior_ros.messages.transforms import tf_message
+from landprior_ros.nodes.health import WINDOW
 from landprior_ros.nodes.messages import LATCHED, make
 
 RATE = 10
 OVERLOAD = 3
 OVERLOAD_FRAMES = 10_000
 CROWD = 50
-ROUNDS = 30
+REST_SECONDS = 0.06  # for the topics that follow `detections`
 SCAN_POINTS = 120_000
 FOR_PLANNERS = {"tracks": Odometry, "obstacles": PointCloud2}
 
@@ -78,17 +79,23 @@ def crowd(rig: Rig, street: Image) -> None:
     image = car_park(street, CROWD)
     message = as_message(image)
     call = python_call("cars")
-    calls = {"python": lambda _: call(image), "node": lambda _: rig.ask(message)}
+    calls = {
+        "python": lambda _: call(image),
+        "node": lambda _: rig.ask(message),
+        "rest": lambda _: rig.spin_until(time.monotonic() + REST_SECONDS),
+    }
     for topics in ({}, {"detections_3d": Detection3DArray}, FOR_PLANNERS):
         for topic, kind in topics.items():
             rig.listen(kind, topic)
         rig.settle(message)
         rig.spin_until(time.monotonic() + 1)
-        bare, live = milliseconds(calls, ROUNDS).values()
+        bare, live, _ = milliseconds(calls, WINDOW).values()
+        whole = float(rig.status["processing_ms_p50"])
         more = ", ".join(topics) or "nothing"
         print(
             f"{len(call(image).detections)} cars, listening also to {more}: "
-            f"Python {bare:.1f} ms, the node {live - bare:.1f} ms more"
+            f"Python {bare:.1f} ms; `detections` takes {live - bare:.1f} ms more, "
+            f"and the node's work for all topics {whole - bare:.1f} more"
         )
 
 
