@@ -15,6 +15,7 @@ def platt(
     slopes: tuple[float, float] = SLOPES,
 ) -> tuple[float, float]:
     """The slope and shift of Platt's logistic fit, with his soft targets against overconfidence."""
+    logits = logits.astype(float)  # NumPy 1 would take finite differences in float32
     weights = np.ones(len(logits)) if weights is None else weights
     targets = np.where(correct, 1 - 1 / (weights @ correct + 2), 1 / (weights @ ~correct + 2))
     middle = float(np.median(logits))
