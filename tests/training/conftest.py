@@ -1,11 +1,24 @@
 from importlib.util import find_spec
 
+import pytest
+
 from tests.support import require
 
 require(find_spec("torch"), "torch is not installed")
 
 TINY = {"categories": ["Car"], "pretrained": False, "canvas": [192, 128], "batch": 2, "steps": 4}
 TINY |= {"backbone": "mobilenetv4_conv_small_050"}
+
+
+@pytest.fixture(scope="package", autouse=True)
+def one_thread():
+    """Beside a busy core, torch's threads spend most of a tiny step waiting for each other."""
+    import torch
+
+    torch.set_num_threads(1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OMP_NUM_THREADS", "1")
+        yield
 
 
 def augmenter_of(samples, recipe, **spec):

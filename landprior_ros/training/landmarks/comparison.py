@@ -61,8 +61,8 @@ TASKS = {
         LONG,
         {"Painted out": painted_out, "Car of 40 pixels": partial(from_afar, height=40)},
     ),
-    "Car door handles, after 600 steps": Benchmark(
-        "car_handles", 0.02, ["steps=600"], SHORT | {"Img Reg": 6.1}
+    "Car door handles, after 400 steps": Benchmark(
+        "car_handles", 0.02, ["steps=400"], SHORT | {"Img Reg": 6.1}
     ),
     "Light switches, by the plate's height": Benchmark(
         "light_switches",
