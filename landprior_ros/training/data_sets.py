@@ -42,7 +42,7 @@ def found_sets(recipe: Recipe, folders: Sequence[Path]) -> tuple[Found, Found]:
 def split(
     samples: Sequence[Sample], spec: DataSet, categories: Sequence[str], recipe: Recipe
 ) -> tuple[list[Sample], list[Sample]]:
-    """Those to train on, and the holdout. No seed changes it, so no earlier run has seen it."""
+    """Those to train on, and the holdout. It is the same under every seed."""
     share = spec.calibrates * (recipe.holdout if spec.holdout is None else spec.holdout)
     return set_aside(samples, categories, share)
 
