@@ -1,10 +1,9 @@
 """The training loop, which can be stopped at any moment and resumed."""
 
 import logging
-import math
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -33,6 +32,7 @@ AVERAGE_SPAN = 0.04  # the share of the steps so far that the average of the wei
 CHECKPOINT_SECONDS = 60
 MAX_GRADIENT = 10.0
 MAX_WORKERS = 12
+ECHO_LAG = 49  # new batches between two uses of one
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -64,6 +64,25 @@ class Batches(torch.utils.data.Dataset[Sequence[Array]]):
         return self.job.batch(step, [np.random.default_rng([seed, step, i]) for i in self.places])
 
 
+def batches(job: Job, first_step: int, device: torch.device) -> Iterator[list[Tensor]]:
+    """For each step. With `echo`, a batch stays on the device for later ones (Choi et al. 2019)."""
+    echo = job.recipe.echo
+    oldest = (echo - 1) * ECHO_LAG
+    indices = range(max(first_step // echo - oldest, 0), -(-job.recipe.steps // echo))
+    # On a CPU the cores are better spent on the network than on loading.
+    workers = 0 if device.type == "cpu" else min(MAX_WORKERS, usable_cores() // distributed.size())
+    loader = DataLoader(
+        Batches(job), None, sampler=indices, num_workers=workers, pin_memory=workers > 0
+    )
+    kept = {}
+    for index, batch in zip(indices, loader, strict=True):
+        kept[index] = [column.to(device, non_blocking=True) for column in batch]
+        for use in range(echo):
+            if first_step <= index * echo + use < job.recipe.steps:
+                yield kept[(index - use * ECHO_LAG) % (index + 1)]
+        kept.pop(index - oldest, None)
+
+
 class Objective(nn.Module):
     """A network whose forward pass is its losses, which is what DistributedDataParallel wraps."""
 
@@ -92,9 +111,7 @@ def fit(job: Job, network: Network, checkpoint: Checkpoint, device: torch.device
     if distributed.size() > 1:
         objective = DistributedDataParallel(objective)
 
-    # On a CPU the cores are better spent on the network than on loading.
-    workers = 0 if device.type == "cpu" else min(MAX_WORKERS, usable_cores() // distributed.size())
-    loader = DataLoader(Batches(job), None, sampler=range(step, recipe.steps), num_workers=workers)
+    loader = batches(job, step, device)
     history = defaultdict(list)
     saved_at = time.monotonic()
     hidden = True if distributed.rank() else None
@@ -102,7 +119,7 @@ def fit(job: Job, network: Network, checkpoint: Checkpoint, device: torch.device
         for group in optimiser.param_groups:
             group["lr"] = group["peak"] * _schedule(step / recipe.steps)
         torch.manual_seed(hash((recipe.seed, step, distributed.rank())))  # the same after a resume
-        terms = objective([column.to(device) for column in batch])
+        terms = objective(batch)
         optimiser.zero_grad()
         torch.stack(list(terms.values())).sum().backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), MAX_GRADIENT, error_if_nonfinite=True)
@@ -110,13 +127,13 @@ def fit(job: Job, network: Network, checkpoint: Checkpoint, device: torch.device
 
         step += 1
         for name, term in terms.items():
-            history[name].append(distributed.mean(term.detach()).item())
+            history[name].append(distributed.mean(term.detach()))
         if step % AVERAGE_EVERY == 0 or step == recipe.steps:
             average.update_parameters(network)
         if step == recipe.steps or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
             if not distributed.rank():
                 checkpoint.save(step, network, average, optimiser)
-                means = (f"{name} {math.fsum(v) / len(v):.3f}" for name, v in history.items())
+                means = (f"{name} {torch.stack(v).mean():.3f}" for name, v in history.items())
                 log.info("step %d of %d: %s", step, recipe.steps, ", ".join(means))
             history = defaultdict(list)
             saved_at = time.monotonic()

@@ -13,9 +13,15 @@ NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)  # Jordan et al. (2024)
 ADAM_RMS = 0.2  # of a typical AdamW update; Muon's are scaled to it, so one rate suits both
 
 
-def mixed_precision(training: bool) -> torch.autocast:
-    """Training is in bfloat16 on a CPU that has it."""
-    return torch.autocast("cpu", enabled=training and BFLOAT16)
+def has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return BFLOAT16
+
+
+def mixed_precision(device: torch.device, training: bool) -> torch.autocast:
+    """Training is in bfloat16 on a device that has it."""
+    return torch.autocast(device.type, torch.bfloat16, training and has_bfloat16(device))
 
 
 class Optimiser(torch.optim.AdamW):
@@ -60,7 +66,7 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
         return _orthogonalised(matrix.T).T.contiguous()
     a, b, c = NEWTON_SCHULZ
     x = matrix / matrix.norm().clamp_min(1e-7)
-    x = x.bfloat16() if BFLOAT16 else x
+    x = x.bfloat16() if has_bfloat16(x.device) else x
     for _ in range(5):
         gram = x @ x.T
         x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)

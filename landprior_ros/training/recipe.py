@@ -70,6 +70,9 @@ class Recipe(BaseModel):
 
     steps: int = Field(2000, ge=1, le=10_000_000)
     batch: int = Field(6, ge=2, le=1024)  # for all processes together
+    # Each batch is trained on this often, for a GPU that would wait for the images. Each further
+    # use keeps 49 batches in its memory.
+    echo: int = Field(1, ge=1, le=16)
     learning_rate: float = Field(2e-3, gt=0, le=1)
     trunk_rate: float = Field(0.3, ge=0, le=1)  # the trunk's learning rate, as a share
     weight_decay: float = Field(0.05, ge=0)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -127,6 +128,28 @@ def test_a_killed_run_resumes_and_ends_where_an_unbroken_one_does(
     torch.testing.assert_close(fitted(checkpoint), unbroken)
     with pytest.raises(InputError, match="another recipe"):
         Checkpoint(tmp_path / "b.checkpoint", "other").steps_done()
+
+
+@pytest.mark.parametrize("echo", [1, 3])
+def test_each_batch_is_made_once_used_echo_times_and_the_same_after_a_resume(echo):
+    made = []
+    job = SimpleNamespace(
+        recipe=DetectorRecipe(**TINY | {"steps": 1000, "echo": echo}),
+        batch=lambda index, _: made.append(index) or [np.array([index])],
+    )
+
+    def order(first_step):
+        return [int(column) for [column] in loop.batches(job, first_step, CPU)]
+
+    whole = np.array(order(0))
+    assert len(whole) == 1000
+    assert made == list(range(whole.max() + 1))
+    for index in (120, 200):
+        uses = np.flatnonzero(whole == index)
+        assert len(uses) == echo
+        assert (np.diff(uses) > 100).all()
+    for first_step in (1, 200, 700, 1000):
+        assert order(first_step) == whole[first_step:].tolist()
 
 
 @pytest.mark.parametrize(

@@ -172,12 +172,12 @@ class Layers(nn.Module):
 
     def forward(self, pixels: Tensor) -> list[Tensor]:
         """From N×H×W×3 bytes."""
-        with mixed_precision(self.training and not self.int8 and pixels.is_cpu):
+        with mixed_precision(pixels.device, self.training and not self.int8):
             values = self.tensors(pixels)
         return [values[name] for name in self.outputs]
 
     def tensors(self, pixels: Tensor) -> dict[str, Tensor]:
-        kind = torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
+        kind = torch.bfloat16 if torch.is_autocast_enabled(pixels.device.type) else torch.float32
         values = {PIXELS: pixels.permute(0, 3, 1, 2).to(kind)}
         for name, operator, inputs in self.nodes:
             x = values[inputs[0]]

@@ -88,7 +88,7 @@ class Chain(nn.Module):
         carried = None
         steps = []
         for own in self.own:
-            with mixed_precision(self.training):
+            with mixed_precision(features.device, self.training):
                 hidden = own(torch.cat([features, hint], dim=1))
                 hidden = hidden if carried is None else hidden + carried
                 hidden = self.shared(hidden.relu()).relu()

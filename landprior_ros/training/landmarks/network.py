@@ -76,7 +76,7 @@ class Network(nn.Module):
     def first_stage(self, pixels: Tensor) -> FirstStage:
         if self.detail > 1:
             pixels = functional.interpolate(pixels, self.canvas[::-1], mode="bilinear")
-        with mixed_precision(self.training):
+        with mixed_precision(pixels.device, self.training):
             features = self.extractor(pixels)[0].float()
         steps: list[Step] = []
         hints = []
