@@ -1,6 +1,8 @@
-"""The nodes at a camera's rate, and far beyond what they can do."""
+"""The nodes at a camera's rate and far beyond what they can do, and a model on shared cores."""
 
 import itertools
+import subprocess
+import sys
 import time
 
 import cv2
@@ -13,6 +15,7 @@ from tf2_msgs.msg import TFMessage
 from timing import frames, milliseconds, source
 from vision_msgs.msg import Detection3DArray
 
+from landprior_ros import load
 from landprior_ros.arrays import Array, Image
 from landprior_ros.io.recordings.inputs import open_input
 from landprior_ros.messages.common import header
@@ -99,6 +102,17 @@ def crowd(rig: Rig, street: Image) -> None:
         )
 
 
+def beside_a_busy_core(images: list[Image]) -> None:
+    models = {"default": load("cars"), "one": load("cars", threads=1)}
+    calls = {name: lambda i, m=m: m(images[i % len(images)]) for name, m in models.items()}
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+        try:
+            times = milliseconds(calls, 50)
+        finally:
+            busy.kill()
+    print(f"beside a busy core: {times['default'] / times['one']:.2f} of one thread's time")
+
+
 def keeping_up() -> None:
     """With the input's poses, and its scans filled up to a whole turn of a 64-beam LiDAR."""
     stream = open_input(source())
@@ -140,6 +154,7 @@ def whole_turn(xyz: Array) -> PointCloud2:
 
 
 if __name__ == "__main__":
+    beside_a_busy_core(frames())
     rclpy.init()
     with launched("cars") as cars_rig:
         crowd(cars_rig, frames()[0])

@@ -46,7 +46,7 @@ def cpu_quota(membership: str, root: Path) -> float:
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """After one large product, OpenBLAS's threads spin for 100 ms, on ONNX Runtime's cores."""
+    """OpenBLAS's threads spin for 100 ms after a product, and beside a busy core wait for it."""
     with _thread_pools().limit(limits=1, user_api="blas"):
         yield
 

@@ -5,6 +5,11 @@ import pytest
 from threadpoolctl import ThreadpoolController
 
 from landprior_ros import Frame, Pipeline, cores
+from landprior_ros.fewshot.bootstrap import learn_prior
+from landprior_ros.fewshot.examples import shots_of
+from landprior_ros.fewshot.model import read_model
+from landprior_ros.fewshot.teach import teach
+from landprior_ros.fewshot.training_set import TrainingSet
 from landprior_ros.synthetic.street import CAMERA, Street
 
 V1 = "4:memory:/other\n2:cpu,cpuacct:/docker/abc\n0::/\n"
@@ -52,3 +57,19 @@ def test_blas_has_one_thread_during_a_frame_and_its_own_number_after(cars):
         Pipeline(cars).process(Frame(Street(0).render().image, 0, CAMERA, points=scan))
         assert set(during) == {1}
         assert blas.info() == before
+
+
+@pytest.mark.parametrize("learn", [teach, learn_prior])
+def test_blas_has_one_thread_while_templates_are_fitted(street, monkeypatch, learn):
+    cores._thread_pools.cache_clear()
+    blas = ThreadpoolController().select(user_api="blas")
+
+    def stop(*_):
+        raise InterruptedError({library["num_threads"] for library in blas.info()})
+
+    monkeypatch.setattr(TrainingSet, "bags", stop)
+    training_set = TrainingSet(read_model("hog"), street, ["car"], np.random.default_rng(0))
+    shots = shots_of(street, "car")
+    with blas.limit(limits=2), pytest.raises(InterruptedError) as stopped:
+        learn(training_set, *([{"car": shots}] if learn is teach else ["car", shots]))
+    assert stopped.value.args == ({1},)

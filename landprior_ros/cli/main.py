@@ -40,6 +40,8 @@ app.command()(experiment)
 
 def main() -> None:
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # we name unreadable images ourselves
+    # At OpenMP's own count, torch takes over ten times as long beside one busy core.
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("landprior_ros").setLevel(logging.INFO)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

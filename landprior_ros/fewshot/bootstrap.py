@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from landprior_ros.arrays import Array, Image
+from landprior_ros.cores import serial_blas
 from landprior_ros.fewshot.category_trainer import CategoryTrainer
 from landprior_ros.fewshot.crop_set import crop_set
 from landprior_ros.fewshot.crop_trainer import CropTrainer
@@ -29,6 +30,7 @@ JITTERED_A_SOURCE = 3  # boxes for each of those
 REFERENCES = 160  # examples that are stored
 
 
+@serial_blas()
 def learn_prior(
     training_set: TrainingSet, name: str, shots: Sequence[Shot], mesh: Array | None = None
 ) -> Prior:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from landprior_ros.arrays import Array, Image
+from landprior_ros.cores import serial_blas
 from landprior_ros.errors import InputError
 from landprior_ros.fewshot.calibration import calibrated
 from landprior_ros.fewshot.category_trainer import CategoryTrainer
@@ -65,6 +66,7 @@ class DenseFit:
         return replace(refitted, calibration=self.weights.calibration)
 
 
+@serial_blas()
 def teach(
     training_set: TrainingSet,
     examples: Mapping[str, Sequence[Shot]],

@@ -31,6 +31,7 @@ SHIPPED = Path(__file__).parents[1] / "models"
 MAX_MODEL_BYTES = 1 << 30
 DEFAULT_THREADS = 4  # at most; the network is too small to gain from more
 MAX_THREADS = 256
+SPIN_MICROSECONDS = 50  # a thread that spins for longer loses its turn on a core that it shares
 DEVICES = ("auto", "cpu", "cuda")
 
 Session: TypeAlias = onnxruntime.InferenceSession | cuda.SteadySessions
@@ -148,6 +149,7 @@ def _options(threads: int | None) -> onnxruntime.SessionOptions:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or min(DEFAULT_THREADS, usable_cores())
     options.add_session_config_entry("session.force_spinning_stop", "1")  # idle between frames
+    options.add_session_config_entry("session.intra_op.spin_duration_us", str(SPIN_MICROSECONDS))
     options.log_severity_level = 4  # errors are raised, so they need not be printed as well
     return options
 
