@@ -6,8 +6,9 @@ override VIDEO := $(value VIDEO)
 override LANDPRIOR_DATA := $(value LANDPRIOR_DATA)
 export INPUT VIDEO LANDPRIOR_DATA
 ROS := scripts/isolated scripts/ros-env
+LATEST := .venv/latest
 
-.PHONY: demo test lint setup benchmark
+.PHONY: demo test test-without-ros lint setup benchmark
 
 demo:
 	@scripts/setup cpu,video
@@ -25,6 +26,12 @@ lint: setup
 
 test: lint
 	$(ROS) python -m pytest
+
+# On the Python of .python-version, which is newer than the bundled ROS 2's.
+test-without-ros:
+	python$$(cat .python-version) -m venv $(LATEST)
+	$(LATEST)/bin/pip install -q --upgrade -e ".[cpu,video,tools,ray,test]"
+	. $(LATEST)/bin/activate && scripts/isolated pytest --ignore tests/nodes --ignore tests/training
 
 benchmark: setup
 	benchmarks/setup-peers

@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>landprior_ros</name>
-  <version>0.5.0</version>
+  <version>0.5.1</version>
   <description>Cars with their viewpoint, door handles and light switches, on a CPU.</description>
   <maintainer email="maintainers@landprior.invalid">landprior maintainers</maintainer>
   <license>Apache-2.0</license>

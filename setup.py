@@ -8,12 +8,12 @@ TOOLS = ["jinja2", "matplotlib>=3.7", "shapely>=2", "trimesh>=4.5"]
 
 setup(
     name=NAME,
-    version="0.5.0",
+    version="0.5.1",
     description="Cars with their viewpoint, door handles and light switches, on a CPU.",
     license="Apache-2.0",
     maintainer="landprior maintainers",
     maintainer_email="maintainers@landprior.invalid",
-    python_requires=">=3.10",
+    python_requires=">=3.10",  # Humble's
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
     package_data={NAME: ["py.typed", "models/*.onnx", "evaluation/report.html"]},
     data_files=[
@@ -30,7 +30,7 @@ setup(
         "numpy>=1.21",
         "pillow",
         "onnx>=1.16",
-        "opencv-python-headless>=4.6,<5",
+        "opencv-python-headless>=4.6,<5",  # cv_bridge breaks on 5
         "pydantic>=2.6",
         "PyYAML",
         "rosbags>=0.11.7",
@@ -49,7 +49,9 @@ setup(
         "video": ["av>=14.1"],  # its wheels hold x264, which is under the GPL
         "ray": ["ray[client]>=2.30"],
         "test": [
-            "pytest>=8,<9",
+            "pytest>=8",
+            "psutil",
+            "setuptools",
             "hypothesis",
             "markdown-it-py",
             "ruff==0.17.8",
