@@ -11,13 +11,18 @@ from landprior_ros.training.recipe import Recipe
 COARSEST_STRIDE = 32
 
 
-def pretrained_backbone(recipe: Recipe) -> Any:
-    """One of timm's networks, made to take BGR pixels from 0 to 255."""
+def pretrained_backbone(recipe: Recipe, inherited: bool = False) -> Any:
+    """One of timm's networks, made to take BGR pixels from 0 to 255.
+
+    If its weights will be `inherited` from a model, ImageNet's are not downloaded.
+    """
     if not recipe.backbone.startswith("mobilenetv4_conv"):
         raise InputError(f"backbone {recipe.backbone!r} is not one of timm's mobilenetv4_conv*")
     try:
         backbone = timm.create_model(
-            recipe.backbone, pretrained=recipe.pretrained, drop_path_rate=recipe.drop_path
+            recipe.backbone,
+            pretrained=recipe.pretrained and not inherited,
+            drop_path_rate=recipe.drop_path,
         )
     except Exception as error:  # timm and the hub raise many kinds
         raise InputError(f"cannot load the backbone {recipe.backbone}: {error}") from error

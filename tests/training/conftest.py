@@ -1,3 +1,4 @@
+import os
 from importlib.util import find_spec
 
 import pytest
@@ -5,6 +6,9 @@ import pytest
 from tests.support import require
 
 require(find_spec("torch"), "torch is not installed")
+
+# No test may pass only where a backbone has been downloaded before.
+os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_CACHE=os.devnull)
 
 TINY = {"categories": ["Car"], "pretrained": False, "canvas": [192, 128], "batch": 2, "steps": 4}
 TINY |= {"backbone": "mobilenetv4_conv_small_050"}

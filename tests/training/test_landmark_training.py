@@ -189,7 +189,7 @@ def test_two_processes_train_what_one_does(kitti_object, tmp_path, recipe):
 @pytest.mark.parametrize("quantise", ["false", "true"])
 def test_training_goes_on_from_a_shipped_pyramid(landprior, switches, tmp_path, quantise):
     data = rooms.write_yolo_rooms(tmp_path / "rooms", "light_switch", train=4)
-    changes = ["steps=2", "batch=8", "learning_rate=1.0e-7", "pretrained=false"]
+    changes = ["steps=2", "batch=8", "learning_rate=1.0e-7"]
     changes += ["other_canvases=[]", f"quantise={quantise}"]
     words = ["train", "light_switches", "--data", data, "--out", tmp_path / "m.onnx"]
     landprior(*words, "--from", "light_switches", *(f"--set={change}" for change in changes))

@@ -60,7 +60,7 @@ def test_a_tiny_recipe_learns_rendered_cars_and_int8_agrees_with_float(
 
 def test_training_goes_on_from_the_shipped_file(landprior, cars, kitti_object, street, tmp_path):
     changes = ["steps=2", "learning_rate=1.0e-6", "other_canvases=[]", "rendered_share=0"]
-    changes += ["pretrained=false", "licence=Ours."]
+    changes += ["licence=Ours."]
     words = ("--data", kitti_object, "--from", "cars", "--out", tmp_path / "m.onnx")
     landprior("train", "cars", *words, *(f"--set={change}" for change in changes))
     tuned = landprior_ros.load(tmp_path / "m.onnx")

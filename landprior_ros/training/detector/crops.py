@@ -42,9 +42,11 @@ class CropNetwork(nn.Module):
 
     bank: Tensor
 
-    def __init__(self, recipe: DetectorRecipe, settings: CropStage) -> None:
+    def __init__(
+        self, recipe: DetectorRecipe, settings: CropStage, inherited: bool = False
+    ) -> None:
         super().__init__()
-        n, (_, middle, coarse) = trunk(recipe)
+        n, (_, middle, coarse) = trunk(recipe, inherited=inherited)
         fine = n.conv(n.conv(middle, 16), FEATURES, settings.side // 16, pad=False)
         n.outputs = [fine, n.conv(coarse, FEATURES, settings.side // 32, pad=False)]
         self.layers = n

@@ -34,10 +34,10 @@ WEIGHTS = {"score": 1.0, "box": 2.5, "view": 0.6, "turn": 0.7, "metres": 1.0}
 class DenseNetwork(nn.Module):
     """Its layers' outputs are the pyramid's levels, and then the trunk's map at stride 16."""
 
-    def __init__(self, recipe: DetectorRecipe, groups: int) -> None:
+    def __init__(self, recipe: DetectorRecipe, groups: int, inherited: bool = False) -> None:
         super().__init__()
         width = recipe.neck_channels
-        self.layers = feature_pyramid(recipe)
+        self.layers = feature_pyramid(recipe, inherited)
         self.templates = nn.Parameter(1e-2 * torch.randn(groups, len(VIEWS), width))
         self.biases = nn.Parameter(torch.full((groups, len(VIEWS)), BACKGROUND_LOGIT))
         self.heads = nn.Parameter(2e-3 * torch.randn(groups, width, heads.OUTPUTS))
@@ -53,8 +53,8 @@ class DenseNetwork(nn.Module):
         return cells, logits.unflatten(1, self.biases.shape) + self.biases[..., None]
 
 
-def feature_pyramid(recipe: Recipe) -> Layers:
-    n, (c3, c4, c5) = trunk(recipe)
+def feature_pyramid(recipe: Recipe, inherited: bool) -> Layers:
+    n, (c3, c4, c5) = trunk(recipe, inherited=inherited)
     width = recipe.neck_channels
     m5 = n.conv(c5, width)
     m4 = n.conv(n.add(n.conv(c4, width), n.upsample(m5)), width, 3)

@@ -57,8 +57,8 @@ def train_detector(
 
     augmenter = Augmenter(sets, vocabulary, recipe)
     pixels = some_pixels(DenseJob(recipe, augmenter))
-    dense = DenseNetwork(recipe, len(vocabulary.groups))
-    crops = CropNetwork(recipe, settings)
+    dense = DenseNetwork(recipe, len(vocabulary.groups), inherited=bool(parent))
+    crops = CropNetwork(recipe, settings, inherited=bool(parent))
     crop_recipe = scaled(recipe, recipe.crop_steps, batch=recipe.batch * recipe.crop_batch)
     if parent:
         try:

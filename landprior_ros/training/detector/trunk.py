@@ -11,12 +11,12 @@ from landprior_ros.training.recipe import Recipe
 COARSE_BLOCKS = 4  # of the stride-32 stage; the rest cost more time than they give
 
 
-def trunk(recipe: Recipe, whole: bool = False) -> tuple[Layers, list[str]]:
+def trunk(recipe: Recipe, whole: bool = False, inherited: bool = False) -> tuple[Layers, list[str]]:
     """The backbone's layers, and the names of its maps at strides 8, 16 and 32.
 
     The `whole` one has all its blocks, and also gives the wide map that ImageNet's classes read.
     """
-    backbone = pretrained_backbone(recipe)
+    backbone = pretrained_backbone(recipe, inherited)
     layers = Layers()
 
     def adopted(x: str, conv: nn.Conv2d, norm: Any) -> str:

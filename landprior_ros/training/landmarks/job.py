@@ -59,13 +59,14 @@ class LandmarkJob:
 
     def network(self, start: str | None = None, parent: Card | None = None) -> AnyNetwork:
         """With the weights of `start`: a checkpoint, or the model whose card is `parent`."""
-        network = PyramidNetwork(self.recipe) if self.recipe.pyramid else Network(self.recipe)
-        if not start:
-            return network
+        recipe = self.recipe
         has_pyramid = getattr(parent, "pyramid", False) or getattr(parent, "crops", None)
-        if parent and bool(has_pyramid) != self.recipe.pyramid:
+        if parent and bool(has_pyramid) != recipe.pyramid:
             cure = "pyramid=True and neck_channels=64" if has_pyramid else NO_PYRAMID
             raise InputError(f"to start from {start}, the recipe needs {cure}")
+        network = PyramidNetwork(recipe, bool(parent)) if recipe.pyramid else Network(recipe)
+        if not start:
+            return network
         if parent and isinstance(network, PyramidNetwork):
             try:
                 network.read(onnx.load(find_model(start), load_external_data=False).graph)

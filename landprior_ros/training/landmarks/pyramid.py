@@ -36,9 +36,9 @@ AGREEING = 0.7  # strides; cells whose points are this close are pooled
 
 
 class PyramidNetwork(nn.Module):
-    def __init__(self, recipe: LandmarkRecipe) -> None:
+    def __init__(self, recipe: LandmarkRecipe, inherited: bool = False) -> None:
         super().__init__()
-        self.layers = feature_pyramid(recipe)
+        self.layers = feature_pyramid(recipe, inherited)
         del self.layers.outputs[len(STRIDES) :]
         self.point_weight = recipe.point_weight
         self.candidates, self.min_side = IN_A_CROP if recipe.within else IN_AN_IMAGE
