@@ -20,7 +20,7 @@ import yaml
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
-from rcl_interfaces.srv import GetParameters, SetParameters
+from rcl_interfaces.srv import GetParameters, ListParameters, SetParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
 from ros2param.api import get_value
@@ -170,11 +170,19 @@ class Harness:
         return launch
 
     def call(self, kind, service, **request):
+        """A server that has not yet met a client drops its answer. So a later one asks first."""
         client = self.node.create_client(kind, service)
-        self.wait(client.service_is_ready)
+        probe = self.node.create_client(ListParameters, f"{service.split('/')[0]}/list_parameters")
+        self.wait(lambda: client.service_is_ready() and probe.service_is_ready())
+        self.wait(lambda: self._answers(probe))
         future = client.call_async(kind.Request(**request))
         self.wait(future.done)
         return future.result()
+
+    def _answers(self, probe):
+        future = probe.call_async(ListParameters.Request())
+        self.executor.spin_until_future_complete(future, timeout_sec=2)
+        return future.done()
 
 
 class Camera:
